@@ -19,6 +19,7 @@ class Traits(Struct, frozen=True, kw_only=True):
     keeps_jobs: timedelta = timedelta(days=7)  # at least, after their end
     has_queues: bool  # jobs wait in order in named queues; if not, a region counts as one queue
     delivers_failures: bool  # every failure comes as an event, so the sweep need not list them
+    pulls_while_running: bool  # a job is RUNNING before its image is pulled and its volumes mounted
     cancellable_states: frozenset[State]  # in other states, CancelJob does nothing or too much
     engines_blind_to_cancel: Mapping[str, str]  # titles by name; they never see a job as cancelled
     fallback_advice: Mapping[State, str]  # the catalogue's advice for a job with no known cause
@@ -32,6 +33,7 @@ TRAITS = {
         api_host="batch.amazonaws.com",
         has_queues=True,
         delivers_failures=True,
+        pulls_while_running=False,
         cancellable_states=frozenset({State.QUEUED}),
         engines_blind_to_cancel={},
         fallback_advice={
@@ -49,6 +51,7 @@ TRAITS = {
         keeps_jobs=timedelta(days=60),
         has_queues=False,
         delivers_failures=False,
+        pulls_while_running=True,
         cancellable_states=WAITING,
         engines_blind_to_cancel={"nextflow": "Nextflow", "snakemake": "Snakemake"},
         fallback_advice={

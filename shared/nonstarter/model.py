@@ -1,7 +1,7 @@
 """The data model: jobs, queues and environments, in one vocabulary for both clouds."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import IntEnum, StrEnum
 from typing import Self
 
@@ -113,6 +113,14 @@ class Message(_Value, frozen=True):
     quotas: tuple[Quota, ...] = ()
 
 
+class FailedRun(_Value, frozen=True):
+    """How a job failed after it had reached RUNNING."""
+
+    reasons: tuple[str, ...] = ()  # the provider's
+    exit_code: int | None = None
+    lasted: timedelta | None = None
+
+
 class Moment(_Value, frozen=True):
     """One entry in a job's timeline."""
 
@@ -132,6 +140,14 @@ class Machine(_Value, frozen=True):
         return type_or_family in (self.name, self.name.partition(".")[0])
 
 
+class Hosts(StrEnum):
+    """Who supplies the machines of a compute environment."""
+
+    MANAGED = "managed"
+    FARGATE = "fargate"
+    UNMANAGED = "unmanaged"
+
+
 class Environment(_Value, frozen=True):
     """A compute environment: a pool of machines that serves a queue."""
 
@@ -144,6 +160,7 @@ class Environment(_Value, frozen=True):
     some_machines: tuple[Machine, ...] = ()  # the types that are known, if `machines` is None
     bundle: str | None = None  # such as `optimal`, if its other types are all known
     reserved_percent: int = 0  # the `computeReservation` of the queue's fair-share policy
+    hosts: Hosts = Hosts.MANAGED
 
     @property
     def known_machines(self) -> tuple[Machine, ...]:
@@ -168,7 +185,7 @@ class Observation(_Value, frozen=True, kw_only=True):
     """A job as seen at one time. It never holds the job's command, variables or parameters.
 
     A brief one lacks what only a report needs: `engine`, `console_url`, `timeline` and, on AWS,
-    `changed_at`.
+    `changed_at` and `failed_run`.
     """
 
     ref: JobRef
@@ -193,7 +210,7 @@ class Observation(_Value, frozen=True, kw_only=True):
     requeued_at: datetime | None = None  # when its last attempt ended; its wait began no earlier
 
     messages: tuple[Message, ...] = ()
-    clues: tuple[Message, ...] = ()  # what the environment checks found
+    clues: tuple[Message, ...] = ()  # what the environment checks found, or the errors in its logs
     environments: tuple[Environment, ...] = ()
 
     resources: Resources = Resources()
@@ -206,6 +223,7 @@ class Observation(_Value, frozen=True, kw_only=True):
     engine: Engine | None = None
     console_url: str | None = None
     timeline: tuple[Moment, ...] = ()
+    failed_run: FailedRun | None = None
 
     def ran_after(self, time: datetime) -> bool:
         """Return whether the job has started since then, or may have."""

@@ -17,7 +17,8 @@ PROOFS_FACTS = {"quota", "limit", "asked", "request", "instance_type", "offered"
 
 
 def assert_reads_well(sentence):
-    assert not re.search(r"[\[\]{}|]|  |\(\)| [,.;:](?: |$)|,,|``", sentence), sentence
+    sentence = re.sub(r"=\{\w+=[\w,=]+\}", "", sentence)  # the AWS command line's shorthand
+    assert not re.search(r"[\[\]{}|<]|  |\(\)| [,.;:](?: |$)|,,|``", sentence), sentence
     assert UNNAMED not in sentence
     assert sentence.endswith(".")
 
@@ -110,9 +111,9 @@ def test_the_knobs_that_causes_name_are_those_that_engines_have():
     [
         ("nextflow", "In Nextflow, the settings are `google.location` and `accelerator`."),
         ("dsub", "In dsub, the settings are `--regions` and `--accelerator-type`."),
-        ("metaflow", "shows where it is."),
-        ("an engine of tomorrow", "shows where it is."),
-        (None, "shows where it is."),
+        ("metaflow", "the name is wrong."),
+        ("an engine of tomorrow", "the name is wrong."),
+        (None, "the name is wrong."),
     ],
 )
 def test_a_fix_ends_with_the_engines_settings_on_that_cloud(engine, hint):

@@ -128,7 +128,7 @@ def test_a_job_is_shown_with_the_head_that_holds_it_up(amazon, tmp_path):
         ("no_finding", None),
         ("misconfigured", "resources_exceed_environment"),
     ]
-    assert "It waits its turn; job head is next." in invoke("explain", JOB).out
+    assert "It waits its turn; job head (ALIGN_sample_1) is next." in invoke("explain", JOB).out
 
 
 def test_an_array_is_explained_by_its_children(amazon):

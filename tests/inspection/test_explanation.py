@@ -77,7 +77,6 @@ def test_a_clue_is_suspected_if_the_catalogue_knows_it(clue, verdict):
         aws.job("STARTING"),
         aws.running(1),
         aws.job("SUCCEEDED"),
-        aws.job("FAILED", attempts=[aws.attempt(started=1, exitCode=1)]),
         aws.job("FAILED", reason="No longer needed", isCancelled=True),
     ],
 )

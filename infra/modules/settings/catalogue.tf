@@ -36,8 +36,10 @@ locals {
 
   # What a rule's summary, fix and culprit may name.
   names = [
-    "account", "action", "api", "boot_image", "constraint", "field", "gpu_type", "host", "image",
-    "log_group", "machine_type", "network", "platform", "principal", "program", "queue", "quota",
-    "quota_scope", "region", "request", "reservation", "secret", "user", "volume", "zone",
+    "account", "action", "api", "boot_image", "constraint", "directory", "environment", "field",
+    "gpu_type", "host", "image", "instance_profile", "launch_template", "log_group",
+    "machine_type", "network", "parameter", "platform", "principal", "program", "queue", "quota",
+    "quota_scope", "region", "repository", "request", "reservation", "secret", "user", "volume",
+    "zone",
   ]
 }

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from nonstarter.aws.api_types import Attempt, Container, Job
-from nonstarter.model import WAITING, Message, Moment, State, Weight
+from nonstarter.model import WAITING, FailedRun, Message, Moment, State, Weight
 from nonstarter.util.parsing import parse_time
 from nonstarter.util.text import MAX_TEXT_LENGTH, secret_values, without_values
 from nonstarter.util.times import latest
@@ -71,6 +71,23 @@ def messages(job: Job, state: State, image: str | None) -> tuple[Message, ...]:
     secrets = secret_values([*job.variables, *parameters], job.commands, image)
     last = list(weights.items())[-_MAX_MESSAGES:]
     return tuple(Message(without_values(text, secrets), weight) for text, weight in last)
+
+
+def failed_run(job: Job, image: str | None) -> FailedRun:
+    """Return how the last attempt ended, of a job that has reached RUNNING."""
+    last = all_attempts(job)[-1:]
+    said = (m.text for m in messages(job, State.FAILED, image) if m.weight is not Weight.EARLIER)
+    containers = (*(each for attempt in last for each in attempt.main_containers), *job.containers)
+    timed: Job | Attempt = last[0] if last else job
+    began, ended = (
+        parse_time(timed.started_at, "startedAt"),
+        parse_time(job.stopped_at, "stoppedAt"),
+    )
+    return FailedRun(
+        reasons=tuple(said),
+        exit_code=next((each.exit_code for each in containers if each.exit_code), None),
+        lasted=ended - began if began and ended else None,
+    )
 
 
 def timeline(job: Job) -> tuple[Moment, ...]:

@@ -5,7 +5,7 @@ from itertools import chain
 
 from msgspec import field
 
-from nonstarter.model import Environment, Machine
+from nonstarter.model import Environment, Hosts, Machine
 from nonstarter.util.parsing import ApiType, Name, NameIfAny
 
 
@@ -75,6 +75,20 @@ class ComputeEnvironment(ApiType, frozen=True, kw_only=True):
     @property
     def launches_instances(self) -> bool:
         return self.type == "MANAGED" and self.compute_resources.type in ("EC2", "SPOT")
+
+    @property
+    def fault(self) -> str | None:
+        """Why it takes no jobs, if it takes none."""
+        subject = f"Compute environment {self.compute_environment_name} is"
+        if self.status in ("INVALID", "DELETING", "DELETED"):
+            return f"{subject} {self.status}: {self.status_reason}".removesuffix(": ")
+        return f"{subject} DISABLED" if self.state == "DISABLED" else None
+
+    @property
+    def hosts(self) -> Hosts:
+        if self.type == "UNMANAGED":
+            return Hosts.UNMANAGED
+        return Hosts.FARGATE if "FARGATE" in self.compute_resources.type else Hosts.MANAGED
 
     @property
     def allowed_types(self) -> tuple[str, ...]:
@@ -161,16 +175,10 @@ def _environment(
         machines=known if is_complete else None,
         some_machines=() if is_complete else known,
         bundle=next(iter(described.bundles), None) if is_settled else None,
-        fault=_fault(described),
+        fault=described.fault,
         disabled=described.state == "DISABLED",
         max_vcpus=pool.max_vcpus,
         desired_vcpus=pool.desired_vcpus if described.launches_instances else None,
         reserved_percent=reserved_percent,
+        hosts=described.hosts,
     )
-
-
-def _fault(described: ComputeEnvironment) -> str | None:
-    subject = f"Compute environment {described.compute_environment_name} is"
-    if described.status in ("INVALID", "DELETING", "DELETED"):
-        return f"{subject} {described.status}: {described.status_reason}".removesuffix(": ")
-    return f"{subject} DISABLED" if described.state == "DISABLED" else None

@@ -39,9 +39,11 @@ class Jobs:
     def newest(self, created_after: datetime) -> list[Job]:
         """Return the summaries of the hundred newest jobs, in any state."""
         after = str(int(created_after.timestamp() * 1_000))
-        filters = [{"name": "AFTER_CREATED_AT", "values": [after]}]
-        page = self._clients.call("batch:ListJobs", jobQueue=self._queue.name, filters=filters)
-        return [_job({"status": ""} | summary) for summary in page.get("jobSummaryList", ())]
+        return self._filtered("AFTER_CREATED_AT", after)
+
+    def named(self, name: str) -> Iterator[Observation]:
+        """Yield the summaries of the hundred newest jobs of this name, in any state."""
+        return self.observed(self._filtered("JOB_NAME", name))
 
     def unfinished_arrays(self) -> list[Job]:
         """Return the unfinished array parents, which are always PENDING, with their counts."""
@@ -101,6 +103,11 @@ class Jobs:
             yield (first := self._observe(_untouched_child(parent, index)))
         if is_many:
             yield Siblings(first, indexes[1:])
+
+    def _filtered(self, name: str, value: str) -> list[Job]:
+        filters = [{"name": name, "values": [value]}]
+        page = self._clients.call("batch:ListJobs", jobQueue=self._queue.name, filters=filters)
+        return [_job({"status": ""} | summary) for summary in page.get("jobSummaryList", ())]
 
     def _list(self, **which: str | None) -> Iterator[Job]:
         summaries = self._clients.items(

@@ -28,6 +28,7 @@ from nonstarter.util.times import latest
 
 STATE_CHANGE = "Batch Job State Change"
 QUEUE_BLOCKED = "Batch Job Queue Blocked"
+JOB_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:[:#]\d{1,5})?"
 DETAIL_TYPE_KEYS = ("detail-type", "detail_type", "detailType", "DetailType")
 
 _STATES = {
@@ -97,6 +98,7 @@ def observe(job: Job, found_in: Queue | None = None, *, brief: bool = False) -> 
     timeline = attempts.timeline(job) if is_whole else ()
     request, *other_nodes = resources.requests(job)
     needs_messages = state in WAITING or not starts
+    needs_run = state is State.FAILED and starts and not brief
     return Observation(
         ref=JobRef(queue, job.job_id, job.job_id),
         name=job.job_name or job.job_id,
@@ -122,6 +124,7 @@ def observe(job: Job, found_in: Queue | None = None, *, brief: bool = False) -> 
         engine=engines.recognize(job) if is_whole else None,
         console_url=_console_url(queue.region, job.job_id) if is_whole else None,
         timeline=timeline,
+        failed_run=attempts.failed_run(job, request.image) if needs_run else None,
     )
 
 

@@ -1,6 +1,7 @@
 """The extra AWS Batch reads of the command line, which gets no events."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, islice
@@ -13,7 +14,7 @@ from nonstarter.aws.api_types import Job
 from nonstarter.aws.batch import AwsBatch
 from nonstarter.aws.clients import Clients, open_session
 from nonstarter.aws.jobs import IDS_PER_CALL, Jobs, counts_of, descriptions
-from nonstarter.aws.observations import is_array_parent, observe
+from nonstarter.aws.observations import JOB_ID, is_array_parent, observe
 from nonstarter.aws.queue_names import check_all_match, matching
 from nonstarter.core.queue_clocks import with_clock
 from nonstarter.errors import Unavailable, parsing_response
@@ -130,6 +131,19 @@ class AwsScanner(AwsBatch):
         """Describe one job, or return None if AWS does not know it."""
         with parsing_response(f"job {job_id}"):
             return next(map(observe, self._described([job_id])), None)
+
+    def find_all(self, ids: Sequence[str]) -> list[Observation]:
+        """Describe the jobs, leaving out any that AWS does not know."""
+        with parsing_response("the jobs"):
+            return list(map(observe, self._described(ids)))
+
+    def named(self, name: str) -> list[Observation]:
+        """List the latest jobs of this name in every queue, newest first."""
+        if re.fullmatch(JOB_ID, name):
+            return []
+        with parsing_response(f"the jobs named {name}"):
+            jobs = [job for queue in self.queues() for job in Jobs(self._api, queue).named(name)]
+        return sorted(jobs, key=lambda job: job.created_at or LATEST, reverse=True)
 
     def members(self, parent: Observation) -> list[Observation]:
         """Return the job's children or nodes that are waiting, or that failed without running."""

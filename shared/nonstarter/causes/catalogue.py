@@ -113,13 +113,24 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True):
     engines: dict[str, EngineKnobs]
     advice: dict[str, Advice]
     rules: tuple[Rule, ...]
+    phrases: dict[str, str] = {}
 
 
 @cache
 def builtin() -> Data:
     """Load the built-in catalogue, once."""
     document = "\n".join(path.read_text("utf-8") for path in sorted(_DATA.glob("*.toml")))
-    return msgspec.convert(tomllib.loads(document), Data)
+    data = tomllib.loads(document)
+    for advice in (*data["rules"], *data["advice"].values()):
+        advice["fix"] = with_phrases(advice["fix"], data["phrases"])
+    return msgspec.convert(data, Data)
+
+
+def with_phrases(fix: str, phrases: Mapping[str, str]) -> str:
+    """Replace each `<name>` in a fix with the shared phrase of that name."""
+    for name, phrase in phrases.items():
+        fix = fix.replace(f"<{name}>", phrase)
+    return fix
 
 
 @cache
@@ -190,6 +201,10 @@ class Catalogue:
     @property
     def rules(self) -> tuple[Rule, ...]:
         return self._own_rules + builtin().rules
+
+    def with_rules(self, rules: Sequence[Rule]) -> "Catalogue":
+        """Return a catalogue that tries `rules` after the user's, and before the built-in ones."""
+        return Catalogue((*self._own_rules, *rules))
 
     def knows(self, glob: str) -> bool:
         """Return whether any cause code matches the glob."""

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nonstarter.causes import Advice, Catalogue, Category, Cause, proofs
 from nonstarter.causes.catalogue import cause_key, culprit_of, mentions
 from nonstarter.clouds import TRAITS
-from nonstarter.model import Message, Observation, State, Weight
+from nonstarter.model import Hosts, Message, Observation, State, Weight
 from nonstarter.util.text import masked
 
 _MAX_EVIDENCE = 4
@@ -101,9 +101,7 @@ def why_it_is_silent(job: Observation, catalogue: Catalogue) -> CandidateCause:
     hints = tuple(message.text for message in (*proofs.used_up(job), *proofs.tight_memory(job)))
     candidates = causes_in_clues(job, catalogue)
     shortages = [candidate for candidate in candidates if candidate.category is Category.CAPACITY]
-    return _strongest(shortages or candidates) or _stated(
-        TRAITS[job.ref.queue.cloud].fallback_advice[job.state], catalogue, (*hints, *faults)
-    )
+    return _strongest(shortages or candidates) or _unexplained(job, catalogue, (*hints, *faults))
 
 
 def causes_in_clues(job: Observation, catalogue: Catalogue) -> list[CandidateCause]:
@@ -169,9 +167,30 @@ def _placement(job: Observation, catalogue: Catalogue) -> Iterator[CandidateCaus
         yield _proven(proof, catalogue, Weight.CURRENT)
     faults = tuple(pool.fault for pool in job.environments if pool.fault)
     if faults and len(faults) == len(job.environments):
-        yield _stated("no_usable_environment", catalogue, faults)
+        yield _unusable(faults, job, catalogue)
     elif proof := proofs.too_big(job):
         yield _proven(proof, catalogue, Weight.CURRENT)
+
+
+def _unusable(faults: Sequence[str], job: Observation, catalogue: Catalogue) -> CandidateCause:
+    """Return the cause for a queue whose environments all have faults, from the best known one."""
+    general = _stated("no_usable_environment", catalogue, tuple(faults))
+    matches = _candidates([Message(fault) for fault in faults], job, catalogue)
+    best = _strongest([each for each in matches if each.code == general.code])
+    return replace(best, evidence=(*best.evidence, *faults), rank=general.rank) if best else general
+
+
+def _unexplained(
+    job: Observation, catalogue: Catalogue, evidence: tuple[str, ...]
+) -> CandidateCause:
+    """Return `unknown`, with the advice for the job's state and for who supplies its hosts."""
+    name = TRAITS[job.ref.queue.cloud].fallback_advice[job.state]
+    usable = [pool for pool in job.environments if not pool.fault and job.state is State.QUEUED]
+    hosts = {pool.hosts for pool in usable}
+    if len(hosts) != 1 or Hosts.MANAGED in hosts:
+        return _stated(name, catalogue, evidence)
+    candidate = _stated(f"{name}_{hosts.pop()}", catalogue, evidence)
+    return replace(candidate, facts={"environment": usable[0].name})
 
 
 def _proven(proof: proofs.Proof, catalogue: Catalogue, weight: Weight) -> CandidateCause:

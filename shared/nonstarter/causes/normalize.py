@@ -11,6 +11,7 @@ _TYPOGRAPHY = str.maketrans(
 )
 _WORD = re.compile(r"""[^\s"']+""")
 _NAME = re.compile(r"[^/]*/|arn:|[a-z0-9_-]+:[a-z0-9]")  # the last is image:tag
+_ENVIRONMENT = re.compile(r"(?<=^Compute environment )\S+")
 _PROVIDERS_OWN = re.compile(
     r"\W*(?:i/o|(?:(?:custom)?constraints|projects|global|(?:sub)?networks)/"
     r"|https://\w+\.googleapis\.com/compute/)",
@@ -24,11 +25,11 @@ def normalized(text: str) -> str:
 
 
 def without_names(text: str) -> str:
-    """Blank out paths, URLs, images and ARNs, as users' names must not match a rule by chance."""
+    """Blank out paths, URLs, images, ARNs and an environment's name, lest they match a rule."""
 
     def blank(word: re.Match[str]) -> str:
         if not _NAME.match(word[0]) or _PROVIDERS_OWN.match(word[0]):
             return word[0]
         return "_:" if word[0].endswith(":") else "_"
 
-    return _WORD.sub(blank, text)
+    return _WORD.sub(blank, _ENVIRONMENT.sub("_", text))

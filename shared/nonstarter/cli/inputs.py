@@ -2,7 +2,7 @@
 
 import errno
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +12,7 @@ from nonstarter.cli.output.progress import tracked
 from nonstarter.replay import recording
 from nonstarter.replay.files.documents import Unreadable
 from nonstarter.replay.items import Item
+from nonstarter.util.encoding import read_text
 
 _MAX_ERRORS = 100  # for each file, as the wrong file has an error on every line
 
@@ -28,13 +29,17 @@ class Inputs:
         name = "standard input" if path == "-" else path
         try:
             with _opened(path) as stream:
-                yield from self._items(stream, name)
+                yield from self._items(read_text(stream), name)
         except OSError as error:
             self._report(f"{name}: {error.strerror}")
 
-    def _items(self, stream: BinaryIO, name: str) -> Iterator[Item]:
+    def _items(self, chunks: Iterator[str], name: str) -> Iterator[Item]:
+        return self._checked(recording.parse(chunks), name)
+
+    def _checked(self, pieces: Iterable[Item | Unreadable], name: str) -> Iterator[Item]:
+        """Yield the items, and report the rest."""
         is_empty, unreadable = True, 0
-        for item in recording.read(stream):
+        for item in pieces:
             is_empty = False
             if not isinstance(item, Unreadable):
                 yield item
@@ -56,5 +61,5 @@ def _opened(path: str) -> AbstractContextManager[BinaryIO]:
     if sys.stdin is None:
         raise OSError(errno.EBADF, "it is closed")
     if sys.stdin.isatty():
-        warn("Paste the records, then press Enter and Ctrl-D.")
+        warn("Paste it, then press Enter and Ctrl-D.")
     return nullcontext(sys.stdin.buffer)

@@ -26,6 +26,7 @@ from nonstarter.core.records import JobRecord, Suspicion, Verdict
 from nonstarter.core.timing import allowed_wait, report_for, shared_due_at, waiting_since
 from nonstarter.events import Event, Outcome
 from nonstarter.model import FINISHED, WAITING, Missing, Observation, State
+from nonstarter.util.durations import spelled_out
 from nonstarter.util.times import earliest
 
 # From the mildest kind of cause to the worst. A proof is worse than any.
@@ -147,6 +148,8 @@ def _report(life: Lifecycle, job: Observation, policy: Policy) -> None:
     """Give an overdue job its verdict."""
     record = _opened(life.record, job)
     candidate = why_it_waits(job, policy.catalogue) or why_it_is_silent(job, policy.catalogue)
+    threshold = spelled_out(allowed_wait(job, candidate, policy))
+    candidate = replace(candidate, facts=candidate.facts | {"threshold": threshold})
     described = event_builders.describe(job, policy.events.labels)
     kind, diagnosis = report_for(job, candidate), candidate.diagnosis(job, policy.catalogue)
     verdict = event_builders.verdict(

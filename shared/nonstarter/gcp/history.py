@@ -9,10 +9,13 @@ from msgspec import Struct
 from nonstarter.causes.normalize import normalized
 from nonstarter.gcp.api_types import StatusEvent
 from nonstarter.gcp.quotas import is_from_the_quota_check, quotas_in, with_latest_quotas
-from nonstarter.model import Message, Moment, Weight
+from nonstarter.model import FailedRun, Message, Moment, Weight
 from nonstarter.util.parsing import parse_time
 from nonstarter.util.text import MAX_TEXT_LENGTH, without_values
-from nonstarter.util.times import EARLIEST
+from nonstarter.util.times import EARLIEST, latest
+
+RESERVED_EXIT_CODES = range(50_000, 60_000)
+"""Batch's own exit codes, which can come before anything runs."""
 
 # Anchored, because a job's event may quote a task's.
 _JOB_TRANSITION = re.compile(
@@ -23,7 +26,6 @@ _TASK_TRANSITION = re.compile(r"Task state is updated from (\w+) to (\w+)", re.I
 _FATAL = re.compile(r"(?:non|no longer)\W?retryable|\bJob failed\b", re.IGNORECASE)
 _STILL_TRYING = re.compile(r"Instance Group meets error|delay scheduling", re.IGNORECASE)
 _EXIT_CODE = re.compile(r"exit code (\d{1,9})\b", re.IGNORECASE)
-_RESERVED_EXIT_CODES = range(50_000, 60_000)  # Batch's own, which can come before anything runs
 _LIFE = ("QUEUED", "PENDING", "SCHEDULED", "ASSIGNED", "RUNNING", "CANCELLATION_IN_PROGRESS")
 _MAX_MESSAGES = 200  # each is searched for each of the job's secrets
 
@@ -86,7 +88,7 @@ class History(Struct, frozen=True):
     def is_conclusive(self) -> bool:
         """Whether the lack of a start proves that nothing ran: there is no user exit code."""
         codes = (int(code) for entry in self.entries for code in _EXIT_CODE.findall(entry.text))
-        return bool(self.entries) and all(code in _RESERVED_EXIT_CODES for code in codes)
+        return bool(self.entries) and all(code in RESERVED_EXIT_CODES for code in codes)
 
     @property
     def times(self) -> list[datetime]:
@@ -109,6 +111,15 @@ class History(Struct, frozen=True):
         """Return the part of the history from the last run on, or all of it if nothing ran."""
         runs = [index for index, entry in enumerate(self.entries) if entry.involves_running]
         return History(self.entries[runs[-1] :]) if runs else self
+
+    def failed_run(self, secrets: Sequence[str]) -> FailedRun:
+        """Return how the last run ended, of a job or a task that has reached RUNNING."""
+        began = latest(*self.entered("RUNNING"))
+        ending = [e for e in self.entries if e.entered.endswith("FAILED")][-2:]
+        reasons = tuple(without_values(entry.text, secrets) for entry in ending if entry.text)
+        codes = (int(code) for entry in ending for code in _EXIT_CODE.findall(entry.text))
+        ended = latest(*(entry.at for entry in ending))
+        return FailedRun(reasons, next(codes, None), ended - began if began and ended else None)
 
     def messages(self, machine_type: str | None, secrets: Sequence[str]) -> tuple[Message, ...]:
         """Return the events' texts as messages, with the job's secret values masked."""

@@ -99,6 +99,7 @@ def observe(job: Job, *, brief: bool = False) -> Observation:
         engine=engines.recognize(name.job_id, job) if is_whole else None,
         console_url=name.console_url if is_whole else None,
         timeline=(*created, *history.timeline(secrets)) if is_whole else (),
+        failed_run=history.failed_run(secrets) if starts and state is State.FAILED else None,
     )
 
 
@@ -124,6 +125,7 @@ def observe_task(task: Task, job: Observation | None = None) -> Observation:
         messages=() if starts else history.messages(None, ()),
         console_url=name.console_url,
         timeline=timeline,
+        failed_run=history.failed_run(()) if starts and state is State.FAILED else None,
     )
     if job is None:
         return own

@@ -10,6 +10,7 @@ from typing import Any
 import google.auth
 
 from nonstarter.errors import IncompleteListing, NotSignedIn, Unavailable, Unreachable
+from nonstarter.gcp import protos
 from nonstarter.gcp.api import EMULATOR_VARIABLE, BatchApi, connect, in_states
 from nonstarter.gcp.batch import GoogleBatch
 from nonstarter.gcp.names import ResourceName
@@ -18,6 +19,7 @@ from nonstarter.gcp.retries import RegionClosed, signing_in
 from nonstarter.gcp.tasks import TaskLookup
 from nonstarter.model import Cloud, Observation, Page, Queue
 from nonstarter.ports import Listener
+from nonstarter.util.text import secret_values, without_values
 
 MAX_WAIT = timedelta(days=14)
 """The longest time from creation to failure that a scan covers. Batch allows two days in QUEUED."""
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 class _RecordingClient(BatchApi):
-    """Passes every response to a listener, and can list a project's regions."""
+    """Passes every response to a listener, and makes the calls that only the scanner needs."""
 
     def __init__(self, listener: Listener) -> None:
         self._closed: set[str] = set()
@@ -47,6 +49,12 @@ class _RecordingClient(BatchApi):
             yield from found
             if not (token := page.next_page_token):
                 return
+
+    def secrets_of(self, job: Observation) -> list[str]:
+        """Read the job's secret values, which no observation holds."""
+        message = self._ask(f"read {job.name}", self._service.get_job, name=job.ref.address)
+        shape = protos.job(type(message).pb(message), job.ref.address)
+        return secret_values(shape.variables, shape.commands, job.resources.image)
 
     def _job_pages(self, queue: Queue, *how: Any) -> Iterator[Page]:
         """List jobs. A closed region has none, unless the user named it or all are closed."""
@@ -95,6 +103,22 @@ class GoogleScanner(GoogleBatch):
 
     def unfinished(self, queue: Queue) -> list[Observation]:
         return self._calls.list_jobs(queue, in_states("QUEUED", "SCHEDULED", "RUNNING"))
+
+    def unfinished_or_failed(self, queue: Queue) -> list[Observation]:
+        states = in_states("QUEUED", "SCHEDULED", "RUNNING", "FAILED")
+        try:
+            return self._calls.list_jobs(queue, states)
+        except IncompleteListing as error:
+            log.warning("%s", error)
+            return list(error.jobs)
+
+    def logged_errors(self, job: Observation) -> list[str]:
+        """Return the last errors in the job's logs, with the job's secret values masked."""
+        from nonstarter.gcp import job_logs  # its client takes long to import
+
+        errors = job_logs.errors_of(job)
+        secrets = self._calls.secrets_of(job) if errors else ()
+        return [without_values(error, secrets) for error in errors]
 
     def labels(self, some: Sequence[Observation]) -> list[Mapping[str, str]]:
         return [job.labels for job in some]

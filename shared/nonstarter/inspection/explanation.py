@@ -7,16 +7,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nonstarter import events
-from nonstarter.causes import Cause
-from nonstarter.causes.diagnosis import evidence_of, suspected_cause
+from nonstarter.causes import Category, Cause
+from nonstarter.causes.diagnosis import CandidateCause, evidence_of, suspected_cause, why_it_failed
 from nonstarter.core import event_builders
 from nonstarter.core.evaluator import Decision, evaluate
 from nonstarter.core.policy import Policy
 from nonstarter.core.records import JobRecord, Kind
-from nonstarter.core.timing import report_for
+from nonstarter.core.timing import report_for, waiting_since
 from nonstarter.events import ids
 from nonstarter.gcp import tasks
 from nonstarter.gcp.tasks import TaskLookup
+from nonstarter.inspection import notes
 from nonstarter.model import FINISHED, WAITING, Cloud, Moment, Observation, State
 from nonstarter.util.text import masked, plain
 
@@ -36,7 +37,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """One job in the output of `explain --json` and `scan --json`."""
 
     verdict: Answer
-    note: str | None = None  # why there is no finding
+    note: str | None = None  # why there is no finding, or what a finding rests on
     cloud: Cloud
     account: str
     region: str
@@ -46,6 +47,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     evidence: tuple[str, ...] = ()
     reported_as: Kind | None = None  # with `reported_at`: the event that is due if nothing changes
     reported_at: datetime | None = None
+    waiting_since: datetime | None = None
     timeline: tuple[Moment, ...] = ()
     task_index: int | None = None  # with `task`: the one that was asked about
     task: tasks.TaskAnswer | None = None
@@ -53,6 +55,9 @@ class Explanation(Struct, frozen=True, kw_only=True):
     @property
     def is_finding(self) -> bool:
         return self.cause is not None
+
+
+Explained = list[tuple[Observation, Explanation]]
 
 
 class ExplainResult(Struct, frozen=True):
@@ -78,13 +83,17 @@ def explain_decision(job: Observation, decision: Decision, policy: Policy) -> Ex
     may_get_worse = is_waiting and (decision.wake_at or not verdict)
     candidate = suspected_cause(job, policy.catalogue) if may_get_worse else None
     answer, note = _without_a_finding(job)
-    has_evidence = is_waiting or answer is not Answer.NO_FINDING
+    if logged := _cause_in_logs(job, policy):
+        candidate = logged
+    reasons = job.failed_run.reasons if job.failed_run else ()
+    has_evidence = is_waiting or reasons or answer is not Answer.NO_FINDING
     explanation = Explanation(
         verdict=answer,
         note=note,
         **event_builders.location(queue),
         job=event_builders.describe(job, policy.events.labels),
-        evidence=evidence_of(job) if has_evidence and not (verdict or candidate) else (),
+        evidence=evidence_of(job, reasons) if has_evidence and not (verdict or candidate) else (),
+        waiting_since=waiting_since(replace(job, shared_since=None)) if is_waiting else None,
         timeline=tuple(Moment(each.at, masked(each.what, 1_000)) for each in job.timeline),
     )
     if is_waiting and decision.wake_at:
@@ -99,9 +108,9 @@ def explain_decision(job: Observation, decision: Decision, policy: Policy) -> Ex
         answer, cause, evidence = Answer.SUSPECTED, diagnosis.cause, diagnosis.evidence
     else:
         return explanation
-    key = ids.incident_key(queue, cause)
+    key, basis = ids.incident_key(queue, cause), notes.NEVER_STARTED if logged else None
     return replace(
-        explanation, verdict=answer, note=None, incident_key=key, cause=cause, evidence=evidence
+        explanation, verdict=answer, note=basis, incident_key=key, cause=cause, evidence=evidence
     )
 
 
@@ -128,15 +137,25 @@ def explain_task(
     return replace(explanation, task_index=task.index, task=answer)
 
 
-_NOTES = {
-    State.PENDING: "It is not eligible to start yet.",
-    State.QUEUED: "It is waiting, and no cause is known.",
-    State.STARTING: "It is starting, and no cause for delay is known.",
-    State.RUNNING: "It is running.",
-    State.SUCCEEDED: "It ran, and succeeded.",
-    State.FAILED: "It ran before it failed, so the cause is in its own logs.",
-    State.CANCELLED: "It was cancelled.",
-}
+def in_line(explanation: Explanation, ahead: Observation, *, is_known: bool) -> Explanation:
+    """Name the job that is in front of a waiting one. If that is not known, it is only older."""
+    if explanation.is_finding or explanation.job.state is not State.QUEUED:
+        return explanation
+    other = f"job {plain(ahead.ref.id, 128)} ({plain(ahead.name, 128)})"
+    note = (
+        f"It waits its turn; {other} is next."
+        if is_known
+        else f"It may be waiting its turn, as {other} is older and waits too."
+    )
+    return replace(explanation, note=note)
+
+
+def _cause_in_logs(job: Observation, policy: Policy) -> CandidateCause | None:
+    """Return the cause that the logs give, of a job whose container may not have started."""
+    if not (job.clues and notes.may_not_have_started(job)):
+        return None
+    candidate = why_it_failed(replace(job, messages=job.clues), policy.catalogue)
+    return None if candidate.category is Category.UNKNOWN else candidate
 
 
 def _without_a_finding(job: Observation) -> tuple[Answer, str]:
@@ -149,4 +168,4 @@ def _without_a_finding(job: Observation) -> tuple[Answer, str]:
         )
     if job.state is State.FAILED and not job.ran:
         return Answer.COULD_NOT_TELL, "It failed, and its record does not show whether it ran."
-    return Answer.NO_FINDING, _NOTES[job.state]
+    return Answer.NO_FINDING, notes.on_state(job)

@@ -16,14 +16,15 @@ from nonstarter.errors import BadRecord
 from nonstarter.gcp.names import ResourceName
 from nonstarter.gcp.notifications import Notification
 from nonstarter.model import Observation, State
-from nonstarter.replay.files.documents import TOO_DEEP, Document, Unreadable, check_depth
-from nonstarter.replay.files.splitter import split
+from nonstarter.replay.files.documents import TOO_DEEP, Document, Flaw, Unreadable, check_depth
+from nonstarter.replay.files.splitter import split_text
 from nonstarter.replay.items import Clue, Item, Record, RecordedError, item_of
+from nonstarter.util.encoding import read_text
 from nonstarter.util.parsing import Time, camel_case, convert, parse_time
 from nonstarter.util.text import masked
 from nonstarter.util.times import EARLIEST, LATEST
 
-__all__ = ["Clue", "Item", "RecordedError", "in_order", "read"]
+__all__ = ["Clue", "Item", "RecordedError", "in_order", "parse", "read"]
 
 _PROGRESS = {state: index for index, state in enumerate(State)}
 
@@ -42,9 +43,17 @@ class _Timed(Struct):
 
 def read(stream: BinaryIO) -> Iterator[Item | Unreadable]:
     """Yield each record in a file, or the reason why it cannot be read."""
-    for document in _with_loose_events_gathered(split(stream)):
+    return parse(read_text(stream))
+
+
+def parse(chunks: Iterable[str]) -> Iterator[Item | Unreadable]:
+    """Like `read`, for a text that comes in chunks."""
+    for document in _with_loose_events_gathered(split_text(chunks)):
         if isinstance(document, Unreadable):
             yield document
+        elif document.may_be_prose:
+            for each in _items(document.value, document.line):
+                yield each if isinstance(each, Item) else replace(each, flaw=Flaw.PROSE)
         else:
             yield from _items(document.value, document.line)
 

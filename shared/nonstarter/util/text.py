@@ -56,6 +56,9 @@ _NAMES_A_SETTING = re.compile(
 _WORD = r"[a-z]*(?:\d{1,14}[a-z]{0,6})?"
 _LOWER_CASE_NAME = re.compile(rf"(?:{_WORD}[_.:-])++{_WORD}")  # such as a bucket's or a queue's
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+][A-Za-z0-9+/]{31,}={0,2}")
+_ADDRESS = re.compile(
+    r"(?<![\w.%+*-])[\w.%+-]++(?:@|%40)(?![\w.-]*\.gserviceaccount\.com)(?:[\w-]++\.)+[A-Za-z]{2,}+"
+)
 _MIN_STUB = 8  # of a secret at the end of a message that the provider cut short
 
 
@@ -72,6 +75,11 @@ def masked(text: str, limit: int = MAX_TEXT_LENGTH) -> str:
     for secret in _SECRETS:
         line = re.sub(secret, rf"\1{MASK}", line)
     return plain(line, limit)
+
+
+def without_addresses(text: str) -> str:
+    """Mask people's e-mail addresses. A service account's stays, as the fix needs it."""
+    return _ADDRESS.sub(MASK, text)
 
 
 def secret_values(

@@ -5,18 +5,16 @@ import re
 import sys
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from functools import partial
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
+from msgspec import Struct
 
 from nonstarter.cli import stores
-from nonstarter.cli.explain_files import explain_files
-from nonstarter.cli.explain_stored import Job, JobQuestion, with_tracking
-from nonstarter.cli.inputs import Inputs
+from nonstarter.cli.explaining.explainer import Explainer
+from nonstarter.cli.explaining.inputs import RecordsAndText
 from nonstarter.cli.live import targets
-from nonstarter.cli.live.explain_job import explain_live, parse_job
+from nonstarter.cli.live.references import ACCEPTED, JobSearch, Reference, parse_job
 from nonstarter.cli.options import (
     Exit,
     TimeType,
@@ -27,12 +25,24 @@ from nonstarter.cli.options import (
 )
 from nonstarter.cli.output.jobs import show_all
 from nonstarter.cli.output.page import Page, clock_time
-from nonstarter.inspection.explanation import Answer, ExplainResult
+from nonstarter.cli.output.texts import show_text
+from nonstarter.inspection.explanation import Answer, ExplainResult, Explanation
+from nonstarter.inspection.text.explanation import TextExplanation
 from nonstarter.settings import Settings
+from nonstarter.util.text import masked
+
+
+class _Subjects(Struct, frozen=True):
+    """The arguments, by kind."""
+
+    files: list[str] = []
+    jobs: list[Reference | str] = []  # text is an id that only a store can place
+    unknown: list[str] = []
 
 
 @click.command()
-@click.argument("subjects", metavar="JOB|FILE...", nargs=-1, required=True, type=click.Path())
+@click.argument("arguments", metavar="[JOB|FILE]...", nargs=-1, type=click.Path())
+@click.option("--text", "texts", metavar="MESSAGE", multiple=True, help="An error, or any text.")
 @click.option("--task", metavar="N", type=click.IntRange(0), help="One task or child of an array.")
 @targets.profile_option
 @targets.region_option
@@ -53,7 +63,8 @@ from nonstarter.settings import Settings
 @json_option
 @config_option
 def explain(
-    subjects: tuple[str, ...],
+    arguments: tuple[str, ...],
+    texts: tuple[str, ...],
     task: int | None,
     save: Path | None,
     timeout: timedelta,
@@ -65,9 +76,13 @@ def explain(
 ) -> None:
     """Say why a job has not started, and what to change.
 
-    JOB is read from the cloud: an AWS job id or ARN, a Google job or task name, or a Google job
-    id with --location. FILE holds what the cloud said about a job, as you saved or pasted it; -
-    is standard input. The exit status is 0 with no finding, 1 with one, and 2 if it could not tell.
+    JOB is read from the cloud. It is a console URL, an ARN or a resource name; on AWS an id, or a
+    name with --region; on Google an id or Nextflow's task hash, with --project.
+
+    FILE holds a job's record, an error, an engine's log or a bug report; - is standard input. With
+    --region or --project, the jobs that a log names are read from the cloud.
+
+    The exit status is 0 with no finding, 1 with one, and 2 if it could not tell.
 
     Given a deployment's store, it adds what the deployment knew, and who was told or why nobody
     was. JOB may then be any id that a notice gives, even one that the cloud has forgotten.
@@ -75,70 +90,70 @@ def explain(
     \b
     Examples:
       nonstarter explain 3f6c1a9e-52b7-4d08-9c41-7e0a5b2d8f13 --region eu-west-1
-      nonstarter explain align-7 --project genomics --location europe-north1
+      nonstarter explain 7c/41e9a0 --project genomics
+      nonstarter explain .nextflow.log --region eu-west-1
+      nonstarter explain --text "CLIENT_ERROR - Invalid IamInstanceProfile: ecsInstanceRole"
       nonstarter explain 3f6c1a9e-52b7-4d08-9c41-7e0a5b2d8f13 --table nonstarter
-      aws batch describe-jobs --jobs JOB_ID | nonstarter explain -
     """
-    profile, region = location_options["profile"], location_options["region"]
-    subject = _subject(subjects, location_options)
-    if subject is None:
-        if save:
-            raise click.UsageError("--save is for a JOB that is read from the cloud")
-        inputs = Inputs(subjects)
-        result = explain_files(inputs.items, settings.policy(), now, task)
-        is_whole = inputs.is_whole
-        if store:
-            with store.signed_in(profile, region).snapshot(settings, now) as snapshot:
-                result = with_tracking(snapshot, result)
-    else:
-        ask = partial(explain_live, task=task, policy=settings.policy(), timeout=timeout, save=save)
-        question = JobQuestion(subject, task, profile, ask)
-        result, is_whole = _explain_job(question, store, settings, now), True
+    subjects = _subjects(arguments, location_options)
+    _check(subjects, texts, task, save)
+    for argument in subjects.unknown:
+        warn(f"{masked(argument, 200)}: No such file, and not a job. {ACCEPTED}")
+    inputs = RecordsAndText(subjects.files, texts)
+    explainer = Explainer(
+        settings=settings,
+        task=task,
+        save=save,
+        timeout=timeout,
+        now=now,
+        store=store,
+        **location_options,
+    )
+    result, of_texts = explainer.explain(inputs, subjects.jobs)
 
     for doubt in result.doubts:
         warn(doubt)
     if as_json:
-        print_json(result)
+        jobs = [*result.jobs, *of_texts]
+        print_json({"as_of": result.as_of, "jobs": jobs, "doubts": result.doubts})
     else:
-        _show(result, may_be_old=not (subject or now or store))
-    sys.exit(_status(result) if is_whole else Exit.COULD_NOT_TELL)
+        _show(result, of_texts, may_be_old=bool(inputs.items) and not (now or store))
+    is_whole = inputs.is_whole and not subjects.unknown
+    sys.exit(_status(result, of_texts, inputs.has_flaws) if is_whole else Exit.COULD_NOT_TELL)
 
 
-def _subject(subjects: Sequence[str], location_options: dict[str, str | None]) -> Job | str | None:
-    """Return the job that the arguments name, or an id that only a store can place.
-
-    Return None if they are files. A file takes priority.
-    """
-    unfiled = [each for each in subjects if each != "-" and not os.path.lexists(each)]
-    job = next(filter(None, (parse_job(each, **location_options) for each in unfiled)), None)
-    if job and len(subjects) > 1:
-        raise click.UsageError("name one JOB, or any number of FILEs")
-    is_bare_id = len(subjects) == 1 and unfiled and re.fullmatch(r"[a-z][a-z0-9-]*", unfiled[0])
-    return job or (unfiled[0] if is_bare_id else None)
-
-
-def _explain_job(
-    question: JobQuestion, named: stores.StoreName | None, settings: Settings, now: datetime | None
-) -> ExplainResult:
-    """Answer with the store if there is one. Only one that an option names must be readable."""
-    if store := named or stores.in_settings(settings):
-        store = store.signed_in(question.profile, question.region)
-        try:
-            with store.snapshot(settings, now) as snapshot:
-                result = question.with_store(snapshot)
-            return replace(result, as_of=now or result.as_of)
-        except stores.UnreadableStore as failure:
-            if named:
-                raise
-            warn(f"The store that the settings name is left out: {failure.message}")
-    if now:
-        raise click.UsageError("--now is for files or a store: a JOB is judged as it is now")
-    return question.without_store()
+def _subjects(arguments: Sequence[str], location_options: dict[str, str | None]) -> _Subjects:
+    """Sort the arguments by kind. A file takes priority."""
+    subjects = _Subjects()
+    for each in arguments:
+        if each == "-" or os.path.lexists(each):
+            subjects.files.append(each)
+        elif job := parse_job(each, **location_options):
+            subjects.jobs.append(job)
+        elif re.fullmatch(r"[a-z][a-z0-9-]*", each) and len(arguments) == 1:
+            subjects.jobs.append(each)
+        else:
+            subjects.unknown.append(each)
+    return subjects
 
 
-def _show(result: ExplainResult, *, may_be_old: bool) -> None:
+def _check(subjects: _Subjects, texts: Sequence[str], task: int | None, save: Path | None) -> None:
+    if not (subjects.files or subjects.jobs or subjects.unknown or texts):
+        raise click.UsageError(f"there is nothing to explain. {ACCEPTED}")
+    is_search = any(isinstance(job, JobSearch) for job in subjects.jobs)
+    if save and (len(subjects.jobs) != 1 or subjects.files or texts):
+        raise click.UsageError("--save is for a JOB that is read from the cloud, and only one")
+    if is_search and (save or task is not None):
+        raise click.UsageError("with --save or --task, a Google job needs its id and --location")
+
+
+def _show(result: ExplainResult, of_texts: Sequence[TextExplanation], *, may_be_old: bool) -> None:
     page = Page()
     show_all(page, result.jobs, result.as_of)
+    for number, explanation in enumerate(of_texts, len(result.jobs)):
+        if number:
+            page.line()
+        show_text(page, explanation)
     if may_be_old and any(each.reported_at for each in result.jobs):
         page.line()
         page.line(
@@ -147,9 +162,9 @@ def _show(result: ExplainResult, *, may_be_old: bool) -> None:
         )
 
 
-def _status(result: ExplainResult) -> Exit:
-    if any(each.is_finding for each in result.jobs):
+def _status(result: ExplainResult, of_texts: Sequence[TextExplanation], has_flaws: bool) -> Exit:
+    answers: list[Explanation | TextExplanation] = [*result.jobs, *of_texts]
+    if any(each.cause for each in answers):
         return Exit.FINDING
-    if result.doubts or any(each.verdict is Answer.COULD_NOT_TELL for each in result.jobs):
-        return Exit.COULD_NOT_TELL
-    return Exit.NO_FINDING
+    is_unsure = any(each.verdict is Answer.COULD_NOT_TELL for each in answers)
+    return Exit.COULD_NOT_TELL if is_unsure or has_flaws or result.doubts else Exit.NO_FINDING

@@ -10,11 +10,11 @@ from google.cloud.logging_v2.services.logging_service_v2 import LoggingServiceV2
 from google.pubsub_v1 import PublisherClient, SubscriberClient
 
 from nonstarter.cli.doctor.deployment import IN_USE_FOR, LOG_PERIOD, Alarm, Functions, Part
-from nonstarter.cli.doctor.gcp_services import Service
 from nonstarter.errors import Unavailable
 from nonstarter.gcp.api import created_from, in_states
 from nonstarter.gcp.retries import RegionClosed
 from nonstarter.gcp.scanner import GoogleScanner
+from nonstarter.gcp.services import Service
 from nonstarter.gcp.store import FirestoreStore
 from nonstarter.model import Cloud, Queue
 from nonstarter.notify.settings import Destination, Email

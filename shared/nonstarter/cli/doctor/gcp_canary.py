@@ -8,12 +8,12 @@ from grpc import StatusCode
 
 from nonstarter.cli.doctor.canary import NoCanary, Trail
 from nonstarter.cli.doctor.gcp import GoogleDeployment
-from nonstarter.cli.doctor.gcp_services import Service
 from nonstarter.cli.doctor.report import Assumption, Check, Status
 from nonstarter.errors import Unavailable
 from nonstarter.gcp.api import created_from, in_states
 from nonstarter.gcp.names import ResourceName
 from nonstarter.gcp.retries import GoogleError
+from nonstarter.gcp.services import Service
 from nonstarter.model import JobRef
 from nonstarter.ports import wall_clock
 

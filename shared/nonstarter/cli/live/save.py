@@ -111,10 +111,11 @@ class ResponseRecorder:
     def _of_google(self, job: Observation, now: datetime) -> Iterator[Record]:
         from nonstarter.gcp import protos
 
-        [message] = self._responses["get_job"]
+        message = self._responses["get_job"][0]
         shape = protos.job(type(message).pb(message), job.ref.address)
         clean = _cleaner(secret_values(shape.variables, shape.commands, job.resources.image))
         yield {"at": now.isoformat(), "record": self._kept(msgspec.to_builtins(shape), clean)}
+        yield from ({"job": job.ref.id, "clue": clean(clue.text)} for clue in job.clues)
         listed = (task for page in self._responses["list_tasks"] for task in page.tasks)
         for task in (*self._responses["get_task"], *listed):
             if task.name.endswith(f"/tasks/{self._task}"):

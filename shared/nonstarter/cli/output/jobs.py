@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from nonstarter.causes import Category
-from nonstarter.cli.output.page import Page, cause_line, clock_time, place_line, words
+from nonstarter.causes import Category, Cause
+from nonstarter.cli.output.page import Page, cause_line, clock_time, place_line, wait_line, words
 from nonstarter.cli.output.tracking import show_tracking
 from nonstarter.gcp.tasks import Source, TaskAnswer
 from nonstarter.inspection.explanation import Answer, Explanation
@@ -76,18 +76,23 @@ def show(
     if explanation.task:
         page.field(f"Task {explanation.task_index}", task_line(explanation.task))
     page.field("Timeline", *_timeline(explanation.timeline, explanation.evidence))
+    page.field("Waiting", wait_line(explanation.waiting_since, now))
     if explanation.cause:
         page.field("Cause", cause_line(explanation.cause))
     if explanation.note:
         page.field("State", f"{job.provider_state}. {explanation.note}")
     page.field("Evidence", *(f'"{sentence}"' for sentence in explanation.evidence))
     if explanation.cause:
-        page.field("Fix", explanation.cause.fix)
-        page.field("Retry", _RETRY[explanation.cause.retry_helps])
+        show_fix(page, explanation.cause)
     page.field("Next", next_line(explanation, now))
     page.field("Console", job.console_url or "")
     if isinstance(explanation, TrackedExplanation):
         show_tracking(page, explanation.deployment, now)
+
+
+def show_fix(page: Page, cause: Cause) -> None:
+    page.field("Fix", cause.fix)
+    page.field("Retry", _RETRY[cause.retry_helps])
 
 
 def next_line(explanation: Explanation, now: datetime) -> str:

@@ -13,6 +13,7 @@ from nonstarter.causes import Cause
 from nonstarter.clouds import TRAITS
 from nonstarter.inspection.explanation import Answer
 from nonstarter.model import UNNAMED, Queue
+from nonstarter.util.durations import format_duration
 from nonstarter.util.text import plain
 
 _MARGIN = 10
@@ -90,6 +91,10 @@ def short_name(queue: Queue) -> str:
 
 def cause_line(cause: Cause) -> str:
     return f"{cause.summary} [{cause.code}{', proven' if cause.proven else ''}]"
+
+
+def wait_line(since: datetime | None, now: datetime) -> str:
+    return f"{format_duration(now - since)}, since {clock_time(since)}" if since else ""
 
 
 def clock_time(at: datetime) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from nonstarter.causes import Category
 from nonstarter.cli.live.scan_queues import Scan, ScanIncident
 from nonstarter.cli.output.jobs import where
-from nonstarter.cli.output.page import Page, cause_line, clock_time, words
+from nonstarter.cli.output.page import Page, cause_line, clock_time, wait_line, words
 from nonstarter.clouds import TRAITS
 from nonstarter.inspection.explanation import Answer
 from nonstarter.model import Cloud
@@ -69,7 +69,7 @@ def _show(page: Page, incident: ScanIncident, scan: Scan) -> None:
         else explanation.job.name
     )
     page.field("Job" if len(incident.job_ids) == 1 else "Such as", job)
-    page.field("Waiting", _wait(incident, scan))
+    page.field("Waiting", wait_line(incident.waiting_since, scan.as_of))
     if explanation.cause:
         page.field("Cause", cause_line(explanation.cause))
         # A long message is left out, as the summary has its point, unless the cause is unknown.
@@ -80,11 +80,6 @@ def _show(page: Page, incident: ScanIncident, scan: Scan) -> None:
             page.field("Evidence", *(f'"{sentence}"' for sentence in explanation.evidence[:1]))
         page.field("Fix", explanation.cause.fix)
     page.field("Next", _next(incident, scan))
-
-
-def _wait(incident: ScanIncident, scan: Scan) -> str:
-    since = incident.waiting_since
-    return f"{format_duration(scan.as_of - since)}, since {clock_time(since)}" if since else ""
 
 
 def _next(incident: ScanIncident, scan: Scan) -> str:
@@ -111,7 +106,7 @@ def _others(incidents: Sequence[ScanIncident], scan: Scan) -> list[str]:
         failed[f"{_code(each)} in {_place(each, scan)}"] += each.job_count
     lines = [f"{counted(len(incidents), 'more incident')}, which --all shows."]
     for each in stuck[:_MAX_OTHERS]:
-        jobs, wait = counted(each.job_count, "job"), _wait(each, scan)
+        jobs, wait = counted(each.job_count, "job"), wait_line(each.waiting_since, scan.as_of)
         lines.append(f"Stuck: {_code(each)} in {_place(each, scan)}, {jobs}{wait and f', {wait}'}.")
     if failed:
         most = (f"{what}, {counted(n, 'job')}" for what, n in failed.most_common(_MAX_OTHERS))

@@ -1,5 +1,7 @@
 """The documents that a file is split into, and the limits on each."""
 
+import re
+from enum import Enum, auto
 from typing import Any
 
 from msgspec import Struct
@@ -15,11 +17,34 @@ TOO_DEEP = f"this record is nested more than {MAX_DEPTH} deep"
 NOT_TEXT = "this record has bytes that are neither UTF-8 nor UTF-16 text"
 
 
+_KEY = r"(?:jobId|jobArn|detail-type|uid|createTime|taskGroups|statusEvents)"
+_RECORD_KEY = re.compile(rf"""["']{_KEY}["'] ?:|^[ -]*+{_KEY}:""", re.MULTILINE)
+_PROTOBUF_BLOCK = re.compile(r"^ *+\w+ \{$", re.MULTILINE)
+
+
+class Flaw(Enum):
+    """What kind of thing could not be read."""
+
+    PROSE = auto()  # text that was never a record, such as a line of a log
+    INVALID = auto()  # data that is not a record of a known kind, or not a valid one
+    BROKEN = auto()  # a record with bad syntax
+    CUT_SHORT = auto()
+
+
+class BadDocument(BadRecord):
+    """A part of a file is not a JSON or YAML document."""
+
+    def __init__(self, problem: str, flaw: Flaw) -> None:
+        super().__init__(problem)
+        self.flaw = flaw
+
+
 class Document(Struct, frozen=True):
     """One decoded JSON or YAML document, and the line on which it starts."""
 
     line: int
     value: Any
+    may_be_prose: bool = False  # a log or a bug report is often valid YAML
 
 
 class Unreadable(Struct, frozen=True):
@@ -27,6 +52,12 @@ class Unreadable(Struct, frozen=True):
 
     line: int
     problem: str
+    flaw: Flaw = Flaw.INVALID
+
+
+def looks_like_a_record(text: str) -> bool:
+    """Return whether a text has a field that only a job's record has, as JSON or YAML."""
+    return _RECORD_KEY.search(text) is not None and not _PROTOBUF_BLOCK.search(text)
 
 
 def check_text(text: str) -> None:

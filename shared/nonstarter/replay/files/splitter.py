@@ -6,7 +6,7 @@ with shell prompts between them. Reading continues after a document that cannot 
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import msgspec
@@ -19,14 +19,17 @@ from nonstarter.replay.files.documents import (
     NOT_TEXT,
     TOO_DEEP,
     TOO_LARGE,
+    BadDocument,
     Document,
+    Flaw,
     Unreadable,
     check_depth,
     check_text,
+    looks_like_a_record,
 )
 from nonstarter.util.encoding import UNDECODABLE, read_text
 
-__all__ = ["Document", "Unreadable", "split"]
+__all__ = ["Document", "Unreadable", "split", "split_text"]
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 _SCALAR = re.compile(r'(?:"(?:[^"\\\n]|\\.)*+"|[\w.+-]++)(?=\s*[,\]])')
@@ -35,12 +38,19 @@ _YAML_END = re.compile(rf"\n(?=---(?:\s|\Z)|\ufeff|[{{\[]|(?!#){shell_prompts.ST
 _NEXT_THING = re.compile(r"\n(?![ \t]+[^\s{\[])")
 _MAX_INDENT = 80
 _FIRST_WINDOW = 8_192
+_NEVER_CLOSED = "this array is never closed; was the file cut short?"
+_PART_OF_JSON = "this is only a part of a JSON record"
 _DECODER = json.JSONDecoder()
 
 
 def split(stream: BinaryIO) -> Iterator[Document | Unreadable]:
     """Yield each document in the stream, or the reason why it cannot be read."""
-    return iter(_Splitter(read_text(stream)))
+    return split_text(read_text(stream))
+
+
+def split_text(chunks: Iterable[str]) -> Iterator[Document | Unreadable]:
+    """Like `split`, for a text that comes in chunks."""
+    return iter(_Splitter(iter(chunks)))
 
 
 class _Splitter:
@@ -50,6 +60,7 @@ class _Splitter:
         self._at = 0
         self._line = 1
         self._arrays: list[int] = []  # the lines on which the open ones began
+        self._has_prose = False
 
     def __iter__(self) -> Iterator[Document | Unreadable]:
         while first := self._next_character():
@@ -57,9 +68,12 @@ class _Splitter:
             try:
                 yield from self._take(first)
             except BadRecord as error:
-                yield Unreadable(line, str(error))
+                flaw = error.flaw if isinstance(error, BadDocument) else Flaw.INVALID
+                self._has_prose |= flaw is Flaw.PROSE
+                yield Unreadable(line, str(error), flaw)
         if self._arrays:
-            yield Unreadable(self._arrays[0], "this array is never closed; was the file cut short?")
+            flaw = Flaw.PROSE if self._has_prose else Flaw.INVALID
+            yield Unreadable(self._arrays[0], _NEVER_CLOSED, flaw)
 
     def _take(self, first: str) -> Iterator[Document]:
         """Consume whatever comes next. The position advances even if this raises BadRecord."""
@@ -73,7 +87,7 @@ class _Splitter:
             self._arrays.pop()
         elif self._arrays and (scalar := _SCALAR.match(self._text, self._at)):
             self._advance(scalar.end())
-            raise BadRecord("this item of an array is not a JSON object")
+            raise BadDocument("this item of an array is not a JSON object", Flaw.PROSE)
         elif prompt := shell_prompts.WHOLE.match(self._text, self._at):
             self._advance(prompt.end())
         elif first == "[":
@@ -81,9 +95,10 @@ class _Splitter:
         elif _YAML_START.match(self._text, self._at):
             yield from self._yaml()
         else:
-            is_text = UNDECODABLE not in self._text[self._at : self._at + 80].partition("\n")[0]
+            end = self._text.find("\n", self._at, self._at + _FIRST_WINDOW)
+            text = self._text[self._at : end if end >= 0 else self._at + _FIRST_WINDOW]
             self._skip_to(_NEXT_THING)
-            raise BadRecord("this is neither a JSON object nor YAML" if is_text else NOT_TEXT)
+            raise _neither_json_nor_yaml(text)
 
     def _open_array(self) -> None:
         self._arrays.append(self._line)
@@ -91,7 +106,7 @@ class _Splitter:
         if len(self._arrays) > MAX_DEPTH:
             self._arrays.clear()
             self._skip_record("")
-            raise BadRecord(TOO_DEEP)
+            raise BadDocument(TOO_DEEP, Flaw.PROSE if self._has_prose else Flaw.INVALID)
 
     def _object(self) -> Any:
         try:
@@ -123,7 +138,7 @@ class _Splitter:
             except json.JSONDecodeError as error:
                 ran_out = error.msg.startswith("Unterminated") or error.pos > len(window) - 16
                 if not ran_out or len(window) < size:
-                    raise BadRecord(self._syntax_error(error, window)) from None
+                    raise self._syntax_error(error, window) from None
             except RecursionError:
                 raise BadRecord(TOO_DEEP) from None
             except ValueError:
@@ -134,14 +149,17 @@ class _Splitter:
                 raise BadRecord(TOO_LARGE)
             size = min(size * 2, MAX_SIZE + 1)
 
-    def _syntax_error(self, error: json.JSONDecodeError, window: str) -> str:
-        rest = window[error.pos :]
+    def _syntax_error(self, error: json.JSONDecodeError, window: str) -> BadDocument:
+        rest, is_a_record = window[error.pos :], looks_like_a_record(window[: error.pos + 1_000])
         if not rest.strip() or error.msg.startswith("Unterminated"):
-            return "this JSON record stops short; was the file cut?"
+            flaw = Flaw.CUT_SHORT if is_a_record else Flaw.INVALID
+            return BadDocument("this JSON record stops short; was the file cut?", flaw)
         problem = error.msg.removesuffix(" at").lower()
         if rest.startswith("\n"):
             problem = "a line ends inside a string, so it was cut or wrapped"
-        return f"bad JSON: {problem} (line {self._line + error.lineno - 1}, column {error.colno})"
+        where = f"line {self._line + error.lineno - 1}, column {error.colno}"
+        flaw = Flaw.BROKEN if is_a_record else Flaw.INVALID
+        return BadDocument(f"bad JSON: {problem} ({where})", flaw)
 
     def _yaml(self) -> Iterator[Document]:
         from nonstarter.replay.files import yaml_documents  # the functions are built without PyYAML
@@ -149,8 +167,14 @@ class _Splitter:
         line, end = self._line, _YAML_END.search(self._text, self._at, self._at + MAX_SIZE + 2)
         text = self._indent() + self._text[self._at : end.end() if end else self._at + MAX_SIZE + 1]
         self._skip_to(_YAML_END)
-        check_text(text)
-        return yaml_documents.load(text, line)
+        is_a_record = looks_like_a_record(text)
+        try:
+            check_text(text)
+            for document in yaml_documents.load(text, line):
+                yield Document(document.line, document.value, may_be_prose=not is_a_record)
+        except BadRecord as error:
+            problem = _PART_OF_JSON if is_a_record and text.lstrip()[0] == '"' else str(error)
+            raise BadDocument(problem, Flaw.BROKEN if is_a_record else Flaw.PROSE) from None
 
     def _indent(self) -> str:
         before = self._text[max(0, self._at - _MAX_INDENT) : self._at].rpartition("\n")[2]
@@ -199,3 +223,11 @@ class _Splitter:
     def _advance(self, to: int) -> None:
         self._line += self._text.count("\n", self._at, to)
         self._at = to
+
+
+def _neither_json_nor_yaml(line: str) -> BadDocument:
+    if UNDECODABLE in line[:80]:
+        return BadDocument(NOT_TEXT, Flaw.INVALID)
+    if looks_like_a_record(line) and line.endswith("}"):
+        return BadDocument(_PART_OF_JSON, Flaw.BROKEN)
+    return BadDocument("this is neither a JSON object nor YAML", Flaw.PROSE)

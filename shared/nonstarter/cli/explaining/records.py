@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -19,7 +19,13 @@ from nonstarter.gcp.notifications import Notification
 from nonstarter.gcp.observations import observe_task, task_name, task_ref
 from nonstarter.gcp.task_lookup import predates
 from nonstarter.gcp.tasks import TaskLookup
-from nonstarter.inspection.explanation import ExplainResult, Explanation, explain, explain_task
+from nonstarter.inspection.explanation import (
+    ExplainResult,
+    Explanation,
+    explain,
+    explain_task,
+    in_line,
+)
 from nonstarter.local.sqlite_store import SqliteStore
 from nonstarter.model import UNNAMED, Cloud, Observation, Queue
 from nonstarter.ports import wall_clock
@@ -62,13 +68,24 @@ def _every_one(jobs: Sequence[Observation], run: Replay) -> Iterator[Explanation
     recorded = defaultdict(list)
     for name in run.cloud.tasks:
         recorded[name.region, name.job_id].append(name.task or 0)
+    oldest = _oldest_in_each_queue(jobs, run)
     for job in jobs:
         of_job = _explained(job, run)
+        if (ahead := oldest.get(job.ref.queue, job)).ref != job.ref:
+            of_job = in_line(of_job, ahead, is_known=False)
         yield of_job
         for index in sorted(recorded[job.ref.queue.region, job.name]):
             of_task = _explained_task(job, of_job, index, run)
             if of_task.is_finding and of_task.job.id != job.ref.id:
                 yield of_task
+
+
+def _oldest_in_each_queue(jobs: Sequence[Observation], run: Replay) -> dict[Queue, Observation]:
+    heads = {}
+    for queue in {job.ref.queue for job in jobs}:
+        with suppress(Unavailable):
+            heads[queue] = run.cloud.waiting(queue).head_job
+    return {queue: head for queue, head in heads.items() if head}
 
 
 def _one_task(jobs: Sequence[Observation], index: int, run: Replay) -> Iterator[Explanation]:

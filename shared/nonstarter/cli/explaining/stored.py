@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nonstarter.cli.live.explain_job import AwsJob, GoogleJob
+from nonstarter.cli.live.references import ACCEPTED, AwsJob, GoogleJob
 from nonstarter.cli.live.targets import AwsTarget, GoogleTarget, MissingExtra
 from nonstarter.cli.options import Failure
 from nonstarter.core.records import JobRecord
@@ -20,7 +20,6 @@ from nonstarter.storage.repository import RETENTION
 
 Job = AwsJob | GoogleJob
 
-_ADD_LOCATION = "if it is a Google job, add --location"
 _NO_RECORD = (
     "The deployment has no record of it either. It keeps only the jobs that it suspected or "
     f"reported, for {RETENTION.days} days."
@@ -41,7 +40,7 @@ class JobQuestion(Struct, frozen=True):
 
     def without_store(self) -> ExplainResult:
         if isinstance(self.subject, str):
-            raise Failure(f"there is no file {self.subject}; {_ADD_LOCATION}")
+            raise Failure(f"there is no file {self.subject}. {ACCEPTED}")
         return self.ask_the_cloud(self.subject)
 
     def with_store(self, snapshot: Snapshot) -> ExplainResult:
@@ -71,7 +70,7 @@ class JobQuestion(Struct, frozen=True):
                 if name := ResourceName.parse(record.ref.address):
                     return GoogleJob(GoogleTarget(name.project), name, job_id)
                 return AwsJob(AwsTarget(self.profile, record.ref.queue.region), job_id)
-        raise Failure(f"there is no file {job_id}, and no record with that id; {_ADD_LOCATION}")
+        raise Failure(f"there is no file {job_id}, and no record with that id. {ACCEPTED}")
 
     def _from_the_cloud(self, job: Job, now: datetime) -> ExplainResult:
         try:

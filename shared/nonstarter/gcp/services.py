@@ -1,4 +1,4 @@
-"""Calls the Google services that `doctor` needs, or their stand-ins on this machine."""
+"""Calls the Google services that the command line needs, or their stand-ins on this machine."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ class Service:
         self._client: Any = None
 
     def call(self, method: str, what: str, **request: Any) -> Any:
-        """Make one call. A listing gives its first page, which is all that `doctor` needs."""
+        """Make one call. A listing gives its first page only."""
         self._client = self._client or self._connect()
         bound = getattr(self._client, method)
         return self._caller.call(what, lambda timeout: bound(request, retry=None, timeout=timeout))

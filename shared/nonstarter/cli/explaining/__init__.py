@@ -1,0 +1,1 @@
+"""How `explain` answers from records, text, the cloud and a store. Imports no command."""

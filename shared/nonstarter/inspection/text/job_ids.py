@@ -1,0 +1,61 @@
+"""Finds the jobs that a text names, as engines and clouds print them, and says how to read them."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from nonstarter.aws.observations import JOB_ID
+from nonstarter.gcp.names import ResourceName
+from nonstarter.model import Cloud
+
+# Runs, sessions and requests have ids of the same form as an AWS job's.
+_BEFORE_AN_AWS_ID = (
+    r"arn:[\w-]{1,20}:batch:(?P<region>[\w-]{1,40}):\d{1,12}:job/"
+    r"|[jJ]ob(?:[ _]?[iI][dD]|s|s/detail)?[^\w-]{1,6}"
+    r"|\] \[|occurred on "  # Metaflow and Airflow
+)
+_ID = re.compile(
+    rf"(?:{_BEFORE_AN_AWS_ID})(?P<aws>{JOB_ID})"
+    r"|(?P<google>projects/[\w.:-]{1,128}/locations/[\w-]{1,64}/jobs/[\w-]{1,128})"
+    r"|nf-(?P<nextflow>[0-9a-f]{8}-\d{13})"
+    r"|gs://\S{1,200}?/(?P<work_directory>[0-9a-f]{2}/[0-9a-f]{6})[0-9a-f]{24}",
+    re.ASCII,
+)
+
+
+class JobId(Struct, frozen=True):
+    """A job that a text names: by its id or, on Google, by Nextflow's hash of its task."""
+
+    cloud: Cloud
+    id: str
+    region: str | None = None
+    project: str | None = None
+
+
+def job_ids(text: str) -> Iterator[JobId]:
+    for found in _ID.finditer(text):
+        if found["aws"]:
+            yield JobId(Cloud.AWS, found["aws"], found["region"])
+        elif name := ResourceName.parse(found["google"] or ""):
+            yield JobId(Cloud.GCP, name.job_id, name.region, name.project)
+        elif found["nextflow"] or found["work_directory"]:
+            yield JobId(Cloud.GCP, found["work_directory"] or found[0])
+
+
+def next_command(
+    job: JobId | None, cloud: Cloud | None, *, has_run: bool, log: str | None = None
+) -> str:
+    """Return the command that reads the job from its cloud, or all the jobs that `log` names."""
+    if cloud is None:
+        return "nonstarter explain JOB_ID_OR_CONSOLE_URL"
+    job = job or JobId(cloud, "")
+    if cloud is Cloud.AWS:
+        place = f"--region {job.region or 'REGION'}"
+    else:
+        location = f" --location {job.region}" if job.region else ""
+        place = f"--project {job.project or 'PROJECT'}{location}"
+    if not (job.id or has_run):  # a scan finds any job that has not run
+        return f"nonstarter scan {cloud} {place}"
+    return f"nonstarter explain {shlex.quote(log or job.id or 'JOB')} {place}"
