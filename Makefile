@@ -124,7 +124,7 @@ e2e-deploy: .venv/.installed infra-tools ## Follow the guides from a git URL, ru
 
 SEEDS ?= 2000
 FUZZ_SECONDS ?= 30
-FUZZ_TARGETS := $(addprefix fuzz-,splitter readers masking catalogue)
+FUZZ_TARGETS := $(addprefix fuzz-,splitter readers masking catalogue text)
 
 .PHONY: simulate fuzz fuzz-scaling $(FUZZ_TARGETS) bench
 

@@ -35,7 +35,8 @@ def main(name: str, seconds: str) -> None:
 def _seeds(name: str) -> list[bytes]:
     if name == "readers":
         return [targets.EDIT.pack(number, 0, 1) for number in range(len(seeds.records()))]
-    return [text.encode() for text in (seeds.files() if name == "splitter" else seeds.messages())]
+    texts = {"splitter": seeds.files, "text": seeds.texts}.get(name, seeds.messages)
+    return [text.encode() for text in texts()]
 
 
 if __name__ == "__main__":

@@ -33,6 +33,12 @@ def files(random: Random) -> Iterator[Pump]:
         yield _of_bytes(_read, start, unit, 32_000)
 
 
+def texts(random: Random) -> Iterator[Pump]:
+    while True:
+        start, unit = _cut(random.choice(seeds.texts()), random)
+        yield _of_bytes(targets.text, start, unit, 32_000)
+
+
 def records(random: Random) -> Iterator[Pump]:
     """Grow two lists at once, to find work that is done for each pair of their items."""
     while True:

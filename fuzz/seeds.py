@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from nonstarter.causes.catalogue import builtin
+from nonstarter.inspection.text.markers import refusals
 
 _CASES = Path(__file__).parents[1] / "tests" / "cases"
 _CONTAINER = {
@@ -51,6 +52,12 @@ def messages() -> tuple[str, ...]:
         'exec: "run -p a": stat run -p a: no such file or directory',
     )
     return (*with_secrets, *(sample for rule in builtin().rules for sample in rule.samples))
+
+
+@cache
+def texts() -> tuple[str, ...]:
+    pastes = (path.read_text("utf-8") for path in sorted(_CASES.with_name("pastes").glob("*.txt")))
+    return (*pastes, *messages(), *(sample for rule in refusals().rules for sample in rule.samples))
 
 
 def slots(value: Any) -> Iterator[tuple[Any, Any]]:

@@ -13,6 +13,8 @@ from fuzz import seeds
 from nonstarter.causes import Catalogue
 from nonstarter.causes.diagnosis import why_it_failed
 from nonstarter.inspection.explanation import explain
+from nonstarter.inspection.text import reader
+from nonstarter.inspection.text.explanation import TextExplanation, causes_in, without_a_cause
 from nonstarter.local.jsonl_publisher import JsonLinesPublisher
 from nonstarter.local.sqlite_store import SqliteStore
 from nonstarter.model import Cloud, JobRef, Message, Observation, Queue, State
@@ -23,12 +25,14 @@ from nonstarter.replay.items import Item
 from nonstarter.replay.runner import Replay
 from nonstarter.settings import Settings
 from nonstarter.storage.outbox import PublishingRepository
+from nonstarter.util.encoding import read_text
 from nonstarter.util.text import masked, secret_values, without_values
 
 EDIT = struct.Struct("<HHB")  # which record, which of its fields, and what to do to it
 
 _NOW = datetime(2026, 3, 2, tzinfo=UTC)
 _POLICY = Settings().policy()
+_REFUSAL = b"Array Job size must be greater than 1"
 _ODD_VALUES = (
     *("null", "true", "0", "-1", "1e999", "NaN", "1" + "0" * 400, "[]", "[null]", "{}", '""'),
     *('"\\ud800"', '"\\u001b[2J"', '"inf"', '"9999-12-31T23:59:59-23:59"', '{"seconds": 1e18}'),
@@ -79,6 +83,21 @@ def catalogue(data: bytes) -> None:
         assert diagnosis.cause.summary
         assert diagnosis.cause.fix
         msgspec.json.encode(diagnosis)
+
+
+def text(data: bytes) -> None:
+    """Any text is explained in printable words, and hides no error that stands apart from it."""
+    found = _explained_text(data)
+    assert all(each.note.isprintable() and each.next_command != "" for each in found)
+    assert all(sentence.isprintable() for each in found for sentence in each.evidence)
+    msgspec.json.encode(found)
+    after = _explained_text(b"INFO start\n" + data + b"\n\n" + _REFUSAL)
+    assert any(each.cause and each.cause.code == "job_spec_invalid" for each in after)
+
+
+def _explained_text(data: bytes) -> list[TextExplanation]:
+    transcript = reader.read(read_text(io.BytesIO(data)))
+    return causes_in(transcript, "-", _POLICY.catalogue) or [without_a_cause(transcript, "-")]
 
 
 def _edited(data: bytes) -> Any:

@@ -2,17 +2,22 @@
 
 import re
 
+import botocore.session
 import pytest
+from botocore import xform_name
 
 from nonstarter.causes.catalogue import builtin
 from nonstarter.causes.template import fill, placeholders
+from nonstarter.inspection.text.markers import refusals
 from nonstarter.model import UNNAMED, Cloud
 from tests.causes.jobs import CATALOGUE, cause_of, job, nameless_job
 from tests.support import aws, gcp
 from tests.support.story import story
 
 DATA = builtin()
-EVERY_ADVICE = (*DATA.rules, *DATA.advice.values())
+SDK = botocore.session.Session()
+RULES = (*DATA.rules, *refusals().rules, refusals().fallback)
+EVERY_ADVICE = (*RULES, *DATA.advice.values())
 PROOFS_FACTS = {"quota", "limit", "asked", "request", "instance_type", "offered", "fitting"}
 
 
@@ -25,7 +30,7 @@ def assert_reads_well(sentence):
 
 @pytest.mark.parametrize("advice", EVERY_ADVICE, ids=lambda advice: advice.code)
 def test_a_template_reads_well_with_all_of_its_names_or_any_one_or_none(advice):
-    certain = set() if advice in DATA.rules else PROOFS_FACTS | {"queue"}
+    certain = set() if advice in RULES else PROOFS_FACTS | {"queue"}
     for template in (advice.summary, advice.fix):
         names = placeholders(template)
         for known in (names, set(), *({name} for name in names)):
@@ -159,3 +164,73 @@ def test_a_global_quota_is_not_placed_in_a_region():
 )
 def test_whether_a_retry_helps_follows_the_category_unless_the_rule_says(text, cloud, helps):
     assert cause_of(text, job(cloud)).retry_helps is helps
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        ("Invalid IamInstanceProfile", "create-instance-profile --instance-profile-name ecsInst"),
+        ("IamFleetRole", "AmazonEC2SpotFleetTaggingRole"),
+        ("Not authorized to perform sts", "--service-role arn:aws:iam::123456789012:role/service"),
+        ("ecs:DescribeClusters", "attach-role-policy --role-name example-role "),
+        ("not MIME multipart", "multipart/mixed"),
+        ("custom-124-819200", "624 GB in all"),
+        ("subnetwork': 'example'", "regions/north-1/subnetworks/NAME"),
+        ("unexpected ARN format", "`:KEY::`"),
+        ("rate limit for user", "another address does not help"),
+        ("python train.py", "with `python` alone as its first item"),
+        ("_entrypoint.sh", "mounted over /usr hides it"),
+        ("gzipdata", "Install the program"),
+        ("reference inputfile", "--parameters inputfile=VALUE"),
+        ("downloadArtifacts", "policy-binding projects/example-project/locations/us-central1/rep"),
+    ],
+)
+def test_a_fix_is_for_the_fault_itself_and_not_for_its_neighbour(words, says):
+    rule, sample = sample_with(words)
+    assert says in cause_of(sample, job(rule.cloud or Cloud.AWS)).fix
+
+
+def test_each_family_of_invalid_environments_has_its_own_fix_with_a_whole_command():
+    rules = [rule for rule in DATA.rules if "<invalid_environment>" in rule.match]
+    reasons = [f"Compute environment kms-ami-pool is INVALID: {r.samples[0]}" for r in rules]
+    assert [CATALOGUE.match(reason, Cloud.AWS)[1] for reason in reasons] == rules
+    fixes = [cause_of(reason, job()).fix for reason in reasons]
+    assert len(set(fixes)) == len(rules) > 10
+    assert all("`aws " in fix and "--compute-environment NAME" not in fix for fix in fixes)
+
+
+def test_every_aws_command_in_a_fix_has_only_options_that_its_operation_takes():
+    for advice in EVERY_ADVICE:
+        text = fill(advice.fix, dict.fromkeys(placeholders(advice.fix), "x"))
+        for service, operation, rest in re.findall(r"`aws ([\w-]+) ([\w-]+)([^`]*)`", text):
+            model = SDK.get_service_model(service)
+            name = next(n for n in model.operation_names if xform_name(n, "-") == operation)
+            shape = model.operation_model(name).input_shape
+            options = set(re.findall(r" --([\w-]+)", rest)) - {"region"}
+            assert options <= {xform_name(member, "-") for member in shape.members}, text
+            if "--compute-resources" in rest:
+                fields = re.findall(r"[ '\",](\w+)=", rest.partition("{")[0])
+                assert set(fields) <= shape.members["computeResources"].members.keys(), text
+
+
+def test_no_fix_is_cut_short():
+    for advice in EVERY_ADVICE:
+        assert len(fill(advice.fix, dict.fromkeys(placeholders(advice.fix), "x" * 40))) < 1_000
+
+
+@pytest.mark.parametrize(
+    ("pool", "says"),
+    [
+        ({}, "The wait in RUNNABLE has passed 1 hour, and no cause is known."),
+        ({"type": "UNMANAGED"}, "1 hour, and compute environment pool is unmanaged"),
+        ({"computeResources": {"type": "FARGATE_SPOT"}}, "for Fargate has passed 1 hour"),
+    ],
+)
+def test_a_stall_says_how_long_and_who_should_have_supplied_a_host(pool, says):
+    (event,) = story(*aws.fleet(aws.environment() | pool), aws.job(), until=62).events("job.")
+    assert says in event["data"]["cause"]["summary"]
+
+
+def test_a_fault_of_the_hosts_set_up_is_not_called_transient():
+    for words in ("user namespaces", "cgroup mountpoint", "AppArmor", "storage-opt"):
+        assert cause_of(sample_with(words)[1], job()).retry_helps is False

@@ -207,7 +207,7 @@ def test_a_closed_pipe_is_not_taken_for_a_finding():
     ("arguments", "complaint"),
     [
         (["lost.json"], "lost.json: No such file"),
-        (["align-7"], "if it is a Google job, add --location"),
+        (["align-7"], "on Google its id or Nextflow's hash, with --project"),
         (["-", "--save", "copy.jsonl"], "--save is for a JOB"),
     ],
 )
@@ -215,3 +215,14 @@ def test_a_mistaken_argument_is_named(arguments, complaint):
     status, _, err = invoke("explain", *arguments)
     assert status == 2
     assert complaint in err
+
+
+def test_a_lone_description_shows_how_long_it_has_waited_and_claims_no_place_in_line():
+    out = explain(aws.job(), options=["--now", iso(180)]).out
+    assert "Waiting   3h, since 2026-03-02 09:00:00 UTC" in out
+    assert "first" not in out
+
+
+def test_a_job_is_shown_with_the_older_one_that_may_be_in_front_of_it():
+    notes = explain(aws.job(id="old"), aws.job(created=1), options=["--json"]).json["jobs"]
+    assert ["job old (ALIGN_sample_1) is older" in each["note"] for each in notes] == [False, True]

@@ -73,8 +73,8 @@ def test_a_saved_record_gives_the_clean_files_verdict(cloud, form):
         ('{"jobs": []}', "1: there is no job, event or notification in it"),
         (PROMPT + pretty(aws.job())[:-9], "2: this JSON record stops short"),
         (str(aws.job()), "1: bad JSON: expecting property name enclosed in double quotes"),
-        ("JOBS\t1772442000000\tFAILED", "1: this is neither a JSON object nor YAML"),
-        ("\nERROR: not found", "2: not a Batch job, event or notification"),
+        ("uid: a\nstatus: {state: FAILED\n", "1: bad YAML"),
+        (b"\x1f\x8b\x08\x00\xff", "1: this record has bytes that are neither"),
         (pretty(aws.job(createdAt=-1)), "1: createdAt is not a time: -1"),
         (pretty({"\x1b[2J": aws.SECRET}), "1: not a Batch job, event or notification"),
     ],
@@ -91,3 +91,17 @@ def test_anything_else_is_refused_with_its_line_and_cause(command, given, compla
 def test_a_healthy_job_beside_a_bad_record_is_no_clean_bill():
     assert run("explain", "-", given=pretty(aws.running(1))).exit_code == 0
     assert run("explain", "-", given=pretty(aws.running(1)) + "{").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("given", "complaint"),
+    [
+        ("JOBS\t1772442000000\tFAILED", "1: this is neither a JSON object nor YAML"),
+        ("\nERROR: not found", "2: not a Batch job, event or notification"),
+        (aws.TOO_BIG, "1: this is neither a JSON object nor YAML"),
+    ],
+)
+def test_replay_takes_no_text(given, complaint):
+    result = run("replay", "-", given=given)
+    assert result.exit_code == 2
+    assert result.stderr.startswith(f"standard input:{complaint}")

@@ -9,8 +9,8 @@ from nonstarter.gcp.names import ResourceName
 from nonstarter.gcp.observations import observe_task, read_task, task_ref
 from nonstarter.gcp.observations import read_job as google_job
 from nonstarter.gcp.tasks import Source, TaskLookup
-from nonstarter.inspection.explanation import Answer, explain, explain_task
-from nonstarter.model import Message, State
+from nonstarter.inspection.explanation import Answer, explain, explain_task, in_line
+from nonstarter.model import Environment, Hosts, Message, State
 from tests.support import aws, gcp
 from tests.support.gcp import tasks as gcp_tasks
 from tests.support.times import minute
@@ -124,3 +124,59 @@ def test_a_task_that_failed_unrun_has_a_finding_of_its_own(job):
 def test_a_lost_task_of_an_array_that_ran_is_inferred_and_never_a_finding(end, verdict):
     answer = told_of_task(gcp.job((1, "SCHEDULED"), (2, "RUNNING"), (3, end), tasks=3))
     assert (answer.verdict, answer.task.certain, answer.is_finding) == (verdict, False, False)
+
+
+def google_failure(seconds, code):
+    text = f"FAILED Task state is updated from RUNNING to FAILED on vm with exit code {code}."
+    return google_job(gcp.job((1, "SCHEDULED"), (2, "RUNNING"), (2 + seconds / 60, text)))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "code", "names_the_pull"),
+    [(6, 1, True), (600, 125, True), (600, 1, False), (6, 50_001, False)],
+)
+def test_a_google_job_is_only_said_to_have_reached_running(seconds, code, names_the_pull):
+    answer = explained(google_failure(seconds, code))
+    assert (answer.verdict, answer.note[:19]) == (Answer.NO_FINDING, "It reached RUNNING,")
+    assert f"with exit code {code}." in answer.note
+    assert ("pulling image example/app:1.0 or mounting" in answer.note) is names_the_pull
+
+
+@pytest.mark.parametrize(
+    ("seconds", "clue", "code"),
+    [
+        (6, "manifest for example/app:1.0 not found", "image_not_found"),
+        (6, "Odd.", None),
+        (600, "manifest for other:1 not found", None),
+    ],
+)
+def test_the_logs_of_a_short_run_can_give_its_cause(seconds, clue, code):
+    answer = explained(replace(google_failure(seconds, 1), clues=(Message(clue),)))
+    assert (answer.cause and answer.cause.code) == code
+    assert answer.verdict is (Answer.SUSPECTED if code else Answer.NO_FINDING)
+
+
+def test_an_aws_job_that_ran_has_the_providers_reason_for_its_last_attempt_quoted():
+    killed = f"OutOfMemoryError: Container killed due to memory usage {aws.SECRET}"
+    last = aws.attempt(started=4, stopped=4.1, reason="Essential container in task exited")
+    attempts = [aws.attempt(), last | {"container": {"reason": killed, "exitCode": 137}}]
+    answer = explained(aws_job(aws.job("FAILED", attempts=attempts, stoppedAt=last["stoppedAt"])))
+    assert answer.verdict is Answer.NO_FINDING
+    assert answer.note.startswith("It reached RUNNING, and failed 6s later with exit code 137. Its")
+    assert answer.evidence == (
+        "OutOfMemoryError: Container killed due to memory usage ***",
+        "Essential container in task exited",
+    )
+
+
+def test_a_wait_for_an_unmanaged_environment_is_named_before_it_is_due():
+    job = replace(aws_job(aws.job()), environments=(Environment("own", hosts=Hosts.UNMANAGED),))
+    assert "unmanaged, so Batch launches no host" in explained(job).note
+
+
+def test_only_a_queued_job_with_no_cause_is_said_to_wait_behind_another():
+    ahead = aws_job(aws.job(id="ahead"))
+    quiet, blocked = (explained(aws_job(aws.job(reason=r))) for r in (None, aws.TOO_BIG))
+    assert "job ahead (ALIGN_sample_1) is next" in in_line(quiet, ahead, is_known=True).note
+    assert "may be waiting its turn" in in_line(quiet, ahead, is_known=False).note
+    assert in_line(blocked, ahead, is_known=True) == blocked

@@ -78,7 +78,11 @@ def test_yaml_scalars_stay_text_unless_they_are_null():
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_lines_are_counted_in_any_encoding_and_line_ending(encoding, newline):
     text = '{"a": "1"}\n\n- a: 1\n- b: [2, {c: é}]\n'.replace("\n", newline)
-    assert pieces(text.encode(encoding)) == [Document(1, A), Document(3, A), Document(4, B)]
+    assert pieces(text.encode(encoding)) == [
+        Document(1, A),
+        Document(3, A, may_be_prose=True),
+        Document(4, B, may_be_prose=True),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,13 @@
 import pytest
 
-from nonstarter.util.text import MAX_TEXT_LENGTH, masked, plain, secret_values, without_values
+from nonstarter.util.text import (
+    MAX_TEXT_LENGTH,
+    masked,
+    plain,
+    secret_values,
+    without_addresses,
+    without_values,
+)
 
 DIGEST = "sha256:" + "0a1b2c3d" * 8
 SECRET_ARN = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod-db-AbCdEf"
@@ -164,3 +171,17 @@ def test_a_token_in_the_path_of_a_variables_address_is_masked():
     address = "https://hooks.example.com/notify/T0k3nT0k3nT0k3nT0k3nT0k3n"
     secrets = secret_values([("CALLBACK", address)], [], None)
     assert without_values(address, secrets) == "https://hooks.example.com/notify/***"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("limit for user some.one+x@example.co.uk.", "limit for user ***."),
+        ("assumed-role/admin/someone@example.com is", "assumed-role/admin/*** is"),
+        ("user=someone%40example.com", "user=***"),
+        ("act as runner@example.iam.gserviceaccount.com", None),
+        ("example.com/app@sha256:0a1b and ***@example.com/app:1", None),
+    ],
+)
+def test_peoples_addresses_are_masked_and_service_accounts_are_not(text, shown):
+    assert without_addresses(text) == (shown or text)

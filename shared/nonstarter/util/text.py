@@ -57,7 +57,7 @@ _WORD = r"[a-z]*(?:\d{1,14}[a-z]{0,6})?"
 _LOWER_CASE_NAME = re.compile(rf"(?:{_WORD}[_.:-])++{_WORD}")  # such as a bucket's or a queue's
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+][A-Za-z0-9+/]{31,}={0,2}")
 _ADDRESS = re.compile(
-    r"(?<![\w.%+*-])[\w.%+-]++(?:@|%40)(?![\w.-]*\.gserviceaccount\.com)(?:[\w-]++\.)+[A-Za-z]{2,}+"
+    r"(?<![\w.+*-])[\w.+-]++(?:@|%40)(?![\w.-]*\.gserviceaccount\.com)(?:[\w-]++\.)+[A-Za-z]{2,}+"
 )
 _MIN_STUB = 8  # of a secret at the end of a message that the provider cut short
 

@@ -77,16 +77,21 @@ class Monitoring(GrpcServer):
 
 
 class Logging(GrpcServer):
-    """`entries` gives the JSON lines that a function has logged."""
+    """`entries` gives the JSON lines that a function or a job has logged."""
 
     service = "google.logging.v2.LoggingServiceV2"
     variable = "LOGGING_EMULATOR_HOST"
 
     def __init__(self):
         self.entries = list
+        self.filters = []
+        self.is_forbidden = False
         super().__init__({"ListLogEntries": (logging_types.ListLogEntriesRequest, self._list)})
 
     def _list(self, request):
+        self.filters.append(request.filter)
+        if self.is_forbidden:
+            raise Refusal("PERMISSION_DENIED")
         severe = [each for each in self.entries() if each.get("severity") in ("WARNING", "ERROR")]
         newest = [{"json_payload": each} for each in severe[::-1][: request.page_size]]
         return logging_types.ListLogEntriesResponse.pb()(entries=newest)

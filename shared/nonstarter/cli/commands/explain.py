@@ -117,7 +117,9 @@ def explain(
         jobs = [*result.jobs, *of_texts]
         print_json({"as_of": result.as_of, "jobs": jobs, "doubts": result.doubts})
     else:
-        _show(result, of_texts, may_be_old=bool(inputs.items) and not (now or store))
+        _show(
+            result, of_texts, may_be_old=bool(inputs.items) and not (subjects.jobs or now or store)
+        )
     is_whole = inputs.is_whole and not subjects.unknown
     sys.exit(_status(result, of_texts, inputs.has_flaws) if is_whole else Exit.COULD_NOT_TELL)
 

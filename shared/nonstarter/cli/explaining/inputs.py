@@ -13,6 +13,7 @@ from nonstarter.replay.files.documents import Flaw, Unreadable
 from nonstarter.replay.items import Item
 
 _PIECES_TO_JUDGE_BY = 200
+_ENVIRONMENTS = "the invalid environments' reasons"
 _OF_A_RECORD = (Flaw.BROKEN, Flaw.CUT_SHORT)
 
 
@@ -26,6 +27,9 @@ class RecordsAndText(Inputs):
         if texts:
             typed = self._items(iter(["\n\n".join(texts).replace("\r", "")]), "--text")
             self.items = recording.in_order([*self.items, *typed])
+        if not any(item.job for item in self.items) and (faults := _faults(self.items)):
+            self.transcripts[_ENVIRONMENTS] = reader.read([faults])
+            self.items = []
 
     def _items(self, chunks: Iterator[str], name: str) -> Iterator[Item]:
         start = list(islice(chunks, 2))
@@ -48,8 +52,6 @@ class RecordsAndText(Inputs):
             yield from items
         else:
             yield from self._checked(pieces, name)
-            if not any(item.job for item in items) and (faults := _faults(items)):
-                self.transcripts[name] = reader.read([faults])
 
     def _without_records(
         self, text: str, name: str, problems: Sequence[Unreadable]
@@ -80,5 +82,6 @@ def _is_mostly_records(start: str) -> bool:
 
 
 def _faults(items: Sequence[Item]) -> str:
+    """Return why environments are invalid, which is all there is to explain if no job is given."""
     pools = (item.content for item in items if isinstance(item.content, ComputeEnvironment))
     return "\n\n".join(str(pool.fault) for pool in pools if pool.status == "INVALID")

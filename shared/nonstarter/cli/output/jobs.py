@@ -76,7 +76,8 @@ def show(
     if explanation.task:
         page.field(f"Task {explanation.task_index}", task_line(explanation.task))
     page.field("Timeline", *_timeline(explanation.timeline, explanation.evidence))
-    page.field("Waiting", wait_line(explanation.waiting_since, now))
+    if explanation.waiting_since != now:  # a lone description is as of its job's creation
+        page.field("Waiting", wait_line(explanation.waiting_since, now))
     if explanation.cause:
         page.field("Cause", cause_line(explanation.cause))
     if explanation.note:

@@ -23,6 +23,7 @@ _ID = re.compile(
     r"|gs://\S{1,200}?/(?P<work_directory>[0-9a-f]{2}/[0-9a-f]{6})[0-9a-f]{24}",
     re.ASCII,
 )
+_PART_OF_AN_ID = re.compile(r"-[0-9a-f]{4}-|/jobs/|nf-|gs://")
 
 
 class JobId(Struct, frozen=True):
@@ -34,8 +35,13 @@ class JobId(Struct, frozen=True):
     project: str | None = None
 
 
+def may_name_a_job(text: str) -> bool:
+    """Return False only if `job_ids` would find none, which is far quicker to tell."""
+    return _PART_OF_AN_ID.search(text) is not None
+
+
 def job_ids(text: str) -> Iterator[JobId]:
-    for found in _ID.finditer(text):
+    for found in _ID.finditer(text) if may_name_a_job(text) else ():
         if found["aws"]:
             yield JobId(Cloud.AWS, found["aws"], found["region"])
         elif name := ResourceName.parse(found["google"] or ""):

@@ -46,7 +46,7 @@ def messages(text: str, openings: Patterns[Source], phrases: Patterns[Source]) -
         mark if mark.end else mark._replace(start=_start_of_message(text, mark.start))
         for mark in _marks(phrases, text, lower_case)[:1]
     ]
-    if not marks or _harmless().search(text):
+    if not marks or any(_harmless().matches(text, lower_case)):
         return
     next_starts = (*(mark.start for mark in marks[1:]), len(text))
     for mark, next_start in zip(marks, next_starts, strict=True):
@@ -87,8 +87,8 @@ def _start_of_message(text: str, phrase: int) -> int:
 
 
 @cache
-def _harmless() -> re.Pattern[str]:
-    return re.compile("|".join(markers().harmless), re.IGNORECASE)
+def _harmless() -> Patterns[None]:
+    return Patterns.of({None: markers().harmless})
 
 
 def _unquoted(message: str, lead: str) -> str:

@@ -24,7 +24,8 @@ _WIDEST_WRAP = 240
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\u001b|\\033|\ufffd)\[[\d;]{0,32}[A-Za-z]")
 _MARGIN = re.compile(r"(?:\s*+(?:[>|│┃╷╵]|&gt;|#(?=\s)))*+\s*+")
 _ESCAPE = re.compile(
-    r"""\\{1,8}(?:[nrt]|(['_/])|u00([2-7][0-9a-fA-F]))|'(')(?=\w)|(?<=\w)'(')|\*\*"""
+    r"\\\\{0,7}(?:[nrt]|(['_/])|u00([2-7][0-9a-fA-F]))"  # of JSON, protobuf text and Markdown
+    r"|'(')(?:(?=\w)|(?<=\w''))|\*\*"  # YAML's doubled quote, and Markdown's bold
 )
 _NEXT_FIELD = re.compile(r""",\s?(?=\\{0,8}["']\w{1,40}\\{0,8}["'] ?:)""")
 _ENTRY_STARTS = (
@@ -32,14 +33,12 @@ _ENTRY_STARTS = (
     r"(?:INFO|WARN|WARNING|ERROR|DEBUG|TRACE)\b|\[[^\]]*+\] \w",  # a log's line
     r'at [\w.$]+\(|File "|Caused by:|```',  # a stack trace, or a code block's fence
     r"Command [a-z ]{1,12}:|Work dir:|See 'docker",
-    r"""[{}]|- \w+: |["']\w+["'] ?: |\w+ [{=]""",  # a field
+    r'[{}]|- \w+: |"\w+" ?: |\w+ [{=]',  # a field
     r"(?:[a-z]+(?:[A-Z_-][a-z]+)+|name|value|type|state|status):(?: |$)",
     r"(?:I|I'm|I've|We(?! currently)|My|Our|It|This|Any|How|What|Why|But|However|Thanks)[ ,]",
 )
 _NEW_ENTRY = re.compile("|".join(_ENTRY_STARTS))
-_UNFINISHED = re.compile(r"(?:Error \d{3}:|failed:|daemon:|example:| -)$")
-_WORD = re.compile(r"[a-z_]+")
-_LAST_WORD = re.compile(r"(?<![a-z_])[a-z_]+$")
+_WORD = re.compile(r"[a-z0-9_]+")
 _MAX_WORD = 64
 
 
@@ -91,22 +90,28 @@ def _joint(above: str, line: str) -> str | None:
         return None
     if _splits_a_word(above, line):
         return ""
-    if _NEW_ENTRY.match(line):
+    ends_mid_chain = above.endswith(" -") or (above.endswith(":") and ": " in above)
+    if not (ends_mid_chain and line[0].isalpha()) and _begins_an_entry(above, line):
         return None
+    ends_mid_name = above[-1] in "-/" and above[-2:-1].isalnum()
+    begins_with_a_stop = line[0] in ":,.)" and line[1:2] in ("", " ")
+    return "" if ends_mid_name or begins_with_a_stop else " "
+
+
+def _begins_an_entry(above: str, line: str) -> bool:
     would_have_fitted = len(above) + len(line.partition(" ")[0]) < len(line)
     is_new_sentence = line[0].isupper() and (would_have_fitted or len(above) > _WIDEST_WRAP)
-    if is_new_sentence and not _UNFINISHED.search(above[-_MAX_WORD:]):
-        return None
-    ends_in_a_name = above[-1] in "-/" and above[-2:-1].isalnum()
-    return "" if ends_in_a_name or (line[0] in ":,.)/" and line[1:2] in ("", " ")) else " "
+    return is_new_sentence or _NEW_ENTRY.match(line) is not None
 
 
 def _splits_a_word(above: str, line: str) -> bool:
     """Return whether a terminal has wrapped a line in the middle of a word that providers use."""
-    if not (head := _WORD.match(line[:_MAX_WORD].lower())):
+    head = _WORD.match(line[:_MAX_WORD].lower())
+    backwards = head and _WORD.match(above[:-_MAX_WORD:-1].lower())
+    if not (head and backwards):
         return False
-    tail, words = _LAST_WORD.search(above[-_MAX_WORD:].lower()), _vocabulary()
-    return tail is not None and tail[0] + head[0] in words and not {tail[0], head[0]} <= words
+    parts, words = (backwards[0][::-1], head[0]), _vocabulary()
+    return "".join(parts) in words and not words.issuperset(parts)
 
 
 @cache
@@ -118,7 +123,7 @@ def _vocabulary() -> frozenset[str]:
 def _unescaped(escape: re.Match[str]) -> str:
     if code := escape[2]:
         return chr(int(code, 16))
-    return escape[1] or escape[3] or escape[4] or ("" if escape[0] == "**" else " ")
+    return escape[1] or escape[3] or ("" if escape[0] == "**" else " ")
 
 
 def _parts(field: str) -> Iterator[str]:

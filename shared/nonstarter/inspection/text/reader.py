@@ -2,13 +2,13 @@
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec import Struct, field
 
-from nonstarter.inspection.text.job_ids import JobId, job_ids
+from nonstarter.inspection.text.job_ids import JobId, job_ids, may_name_a_job
 from nonstarter.inspection.text.markers import Patterns, Sign, Source, markers
 from nonstarter.inspection.text.messages import messages
 from nonstarter.inspection.text.passages import Passage, passages
@@ -22,6 +22,8 @@ _MAX_JOBS_OF_A_QUOTE = 50
 _PASSAGES_AT_ONCE = 200
 
 _UNIQUE_PART = re.compile(r"[0-9a-f][0-9a-f-]{7,}+")  # of ids, instances and digests
+
+T = TypeVar("T")
 
 
 class Subject(Struct, eq=False):
@@ -62,8 +64,10 @@ class _Tables(NamedTuple):
     phrases: Patterns[Source]
     signs: Patterns[Sign]
     headings: Patterns[None]
-    engines: Patterns[str]
-    clouds: Patterns[Cloud]
+
+    @property
+    def are_needed(self) -> bool:
+        return any(table.entries for table in self)
 
     def narrowed_to(self, lower_case: str) -> "_Tables":
         tables: list[Any] = [table.narrowed_to(lower_case) for table in self]
@@ -75,14 +79,17 @@ def read(chunks: Iterable[str]) -> Transcript:
     transcript, subject = Transcript(), Subject()
     for some in batches(passages(chunks), _PASSAGES_AT_ONCE):
         # Most of a log matches nothing, which is cheaper to find out for many passages at once.
-        text = "\n".join(passage.text for passage in some)
-        lower_case = text.lower()
+        lower_case = "\n".join(passage.text for passage in some).lower()
         tables = _tables().narrowed_to(lower_case)
-        transcript.engines.update(name for name, _ in tables.engines.matches(text, lower_case))
-        transcript.clouds.update(cloud for cloud, _ in tables.clouds.matches(text, lower_case))
-        for passage in some:
+        transcript.engines.update(_named(markers().engines, lower_case))
+        transcript.clouds.update(_named(markers().clouds, lower_case))
+        for passage in some if tables.are_needed or may_name_a_job(lower_case) else ():
             subject = _take(passage, subject, transcript, tables)
     return transcript
+
+
+def _named(table: Mapping[T, Sequence[str]], lower_case: str) -> Iterator[T]:
+    return (key for key, words in table.items() if any(word in lower_case for word in words))
 
 
 @cache
@@ -93,8 +100,6 @@ def _tables() -> _Tables:
         phrases=Patterns.of({source: source.phrases for source in data.sources.values()}),
         signs=Patterns.of(data.signs, re.NOFLAG),
         headings=Patterns.of({None: data.headings}),
-        engines=Patterns.of(data.engines),
-        clouds=Patterns.of(data.clouds),
     )
 
 

@@ -1,0 +1,171 @@
+"""The ways to refer to a job, and Google's logs."""
+
+import pytest
+
+from nonstarter.gcp.names import ResourceName
+from tests.support import aws, gcp
+from tests.support.cli.clouds import JOB, PROJECT, too_big
+from tests.support.cli.run import invoke
+from tests.support.gcp import tasks as gcp_tasks
+from tests.support.gcp.control_plane import Logging
+
+NAME = f"{gcp.BY_ID}/jobs/{gcp.JOB_ID}"
+OTHER, THIRD = "0a9eb023-3874-5450-97bf-1acc12599e73", "b7d5d6a6-9364-5a19-aa20-4e2ff6af2413"
+REGION = ("--region", "eu-west-1")
+NO_IMAGE = "docker: Error response from daemon: manifest for example/app:1.0 not found."
+
+
+def answers(*arguments, input=None):
+    outcome = invoke("explain", *arguments, "--json", input=input)
+    assert outcome.err == ""
+    return [
+        (job["job"]["id"], job["cause"] and job["cause"]["code"]) for job in outcome.json["jobs"]
+    ]
+
+
+@pytest.fixture
+def logs(monkeypatch):
+    with Logging() as server:
+        for name, value in server.environ.items():
+            monkeypatch.setenv(name, value)
+        yield server
+
+
+def logged(*messages):
+    return lambda: [{"severity": "ERROR", "message": message} for message in messages]
+
+
+def ran_for(seconds):
+    ending = "FAILED Task state is updated from RUNNING to FAILED on vm with exit code 1."
+    return gcp.job((1, "SCHEDULED"), (2, "RUNNING"), (2 + seconds / 60, ending))
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        f"https://eu-west-1.console.aws.amazon.com/batch/home#jobs/ec2/detail/{JOB}",
+        f"https://123456789012-a1b2.eu-west-1.console.aws.amazon.com/batch/v2/home?#/jobs/detail/{JOB}",
+        f"<https://console.aws.amazon.com/batch/home?region=eu-west-1#/jobs/queue/a~2Fb/job/{JOB}?a=b>",
+    ],
+)
+def test_an_aws_console_url_gives_its_job_and_its_region(amazon, monkeypatch, url):
+    monkeypatch.setenv("AWS_REGION", "us-east-2")
+    assert f"there is no job {JOB} in eu-west-1" in invoke("explain", url).err
+    amazon.add(aws.failed_to_start(id=JOB))
+    assert answers(url) == [(JOB, "image_not_found")]
+
+
+def test_the_console_urls_that_nonstarter_prints_are_taken_back(amazon, google):
+    amazon.add(aws.failed_to_start(id=f"{JOB}:3"))
+    google.put(gcp.missing_gpu())
+    jobs = invoke("explain", f"{JOB}:3", NAME, "--json").json["jobs"]
+    assert answers(*(job["job"]["console_url"] for job in jobs)) == [
+        (f"{JOB}:3", "image_not_found"),
+        (gcp.uid(), "machine_not_offered"),
+    ]
+
+
+def test_a_google_console_url_may_be_of_any_tab_and_lack_its_project(google):
+    google.put(gcp.missing_gpu())
+    url = ResourceName.parse(NAME).console_url.partition("/details")[0]
+    assert answers(f"{url}/logs?authuser=1&project=example-project") == answers(url, *PROJECT) != []
+
+
+def test_an_aws_name_gives_its_newest_job_and_any_that_are_unfinished(amazon):
+    amazon.add(aws.failed_to_start(id="old"), too_big("stuck", created=1))
+    amazon.add(aws.failed_to_start(id="new", created=2), aws.running(1, "x", jobName="other"))
+    assert answers("ALIGN_sample_1", *REGION) == [
+        ("new", "image_not_found"),
+        ("stuck", "resources_exceed_environment"),
+    ]
+    assert "there is no job ALIGN in eu-west-1" in invoke("explain", "ALIGN", *REGION).err
+
+
+@pytest.mark.parametrize(
+    "reference", ["ef/82de1d", "[ef/82de1d]", f"gs://b/work/ef/82de1d{'0' * 24}", gcp.JOB_ID]
+)
+def test_a_task_hash_or_an_id_is_found_in_any_region(google, reference):
+    google.put(gcp.missing_gpu(), gcp.missing_gpu(id="nf-00000000-1772442000000"))
+    assert answers(reference, *PROJECT) == [(gcp.uid(), "machine_not_offered")]
+
+
+def test_a_hash_that_no_job_has_is_named(google):
+    status, _, err = invoke("explain", "0a/1b2c3d", *PROJECT)
+    assert (status, err[:45]) == (2, "no job 0a/1b2c3d is unfinished or has failed:")
+
+
+def test_several_jobs_are_each_explained_once_and_a_missing_one_hides_none(amazon):
+    amazon.add(too_big(), aws.job(id=OTHER, created=1))
+    outcome = invoke("explain", JOB, OTHER, THIRD, "--json")
+    assert [job["job"]["id"] for job in outcome.json["jobs"]] == [JOB, OTHER]
+    assert (outcome.status, outcome.err.count("\n")) == (1, 1)
+
+
+def test_the_unfinished_and_failed_jobs_of_a_log_are_looked_up_only_if_told_where(amazon):
+    amazon.add(too_big(), aws.job("SUCCEEDED", OTHER), aws.failed_to_start(id=THIRD))
+    log = f"INFO job={JOB}\nWARN job={OTHER} {aws.NO_CAPACITY}\nINFO job={THIRD}"
+    assert answers("-", input=log) == [(OTHER, "capacity_unavailable")]
+    assert not amazon.calls
+    assert answers("-", *REGION, input=log) == [
+        (JOB, "resources_exceed_environment"),
+        (THIRD, "image_not_found"),
+    ]
+
+
+def test_a_logs_jobs_share_their_calls(amazon):
+    ids = [f"{n:08x}{JOB[8:]}" for n in range(250)]
+    amazon.add(*(too_big(id) for id in ids))
+    assert len(answers("-", *REGION, input="\n".join(f"INFO job={id}" for id in ids))) == 250
+    assert (amazon.calls["batch:DescribeJobs"], amazon.calls["batch:GetJobQueueSnapshot"]) == (4, 1)
+
+
+def test_a_log_keeps_its_cause_when_the_cloud_has_forgotten_its_job(amazon):
+    status, out, err = invoke("explain", "--text", f"job={JOB} {aws.TOO_BIG}", *REGION)
+    assert (status, "[resources_exceed_environment]" in out) == (1, True)
+    assert "the text names 1 job, and eu-west-1 has none of them" in err
+
+
+def test_a_log_names_google_jobs_too(google):
+    google.put(gcp.missing_gpu(), gcp.missing_gpu(id="another"))
+    log = f"DEBUG [GOOGLE BATCH] Process `A` submitted > job={gcp.JOB_ID}; uid=u"
+    assert answers("-", *PROJECT, input=log) == [(gcp.uid(), "machine_not_offered")]
+
+
+@pytest.mark.parametrize("options", [[], ["--task", 0]])
+def test_a_short_run_gets_its_cause_from_its_logs_and_keeps_it_when_saved(
+    google, logs, tmp_path, options
+):
+    google.put(ran_for(6), gcp_tasks.task(0, (2, "RUNNING"), (2.1, "FAILED")))
+    logs.entries = logged("Unable to find image locally", f"{NO_IMAGE} {gcp.SECRET}")
+    status, out, _ = invoke("explain", NAME, *options, "--save", saved := tmp_path / "saved")
+    assert (status, "its logs show that its container did not start" in out) == (1, True)
+    assert gcp.SECRET not in out + saved.read_text()
+    assert answers(saved, *options) == answers(NAME, *options) == [(gcp.uid(), "image_not_found")]
+    assert logs.filters[0].startswith(
+        f'labels.job_uid="{gcp.uid()}" AND severity>="ERROR" AND time'
+    )
+
+
+def test_a_jobs_own_errors_in_its_logs_are_no_cause(google, logs):
+    google.put(ran_for(6))
+    logs.entries = logged("write failed: No space left on device", gcp.STOCK_OUT)
+    status, out, _ = invoke("explain", NAME)
+    assert (status, "Their errors show no failed pull or mount." in out) == (0, True)
+
+
+def test_the_logs_of_a_long_run_are_not_read(google, logs):
+    google.put(ran_for(600))
+    assert (invoke("explain", NAME).status, logs.filters) == (0, [])
+
+
+def test_logs_that_may_not_be_read_cost_only_their_check(google, logs):
+    google.put(ran_for(6))
+    logs.is_forbidden = True
+    status, out, err = invoke("explain", NAME)
+    assert (status, err) == (0, "")
+    assert "grant roles/logging.viewer" in out
+
+
+def test_an_emulated_job_is_never_looked_for_in_the_real_logs(google):
+    google.put(ran_for(6))
+    assert "an emulated job has no logs" in invoke("explain", NAME).out
