@@ -30,7 +30,7 @@ format: .venv/.installed ## Format the code
 
 generate: .venv/.installed ## Rewrite the files that are generated from the code
 	$(BIN)/python -m nonstarter.events.schema > docs/events.schema.json
-	$(BIN)/python -m nonstarter.causes.docs_page > docs/causes.md
+	$(BIN)/python -m nonstarter.inspection.causes_page > docs/causes.md
 	$(BIN)/python -m tools.state_diagram
 	$(BIN)/python -m tools.manifest
 	$(BIN)/python -m tests.events.examples_page

@@ -27,6 +27,7 @@ TIMED: dict[str, Callable[[Path], Results]] = {
     "replay": replay.replay,
     "scaling": replay.scaling,
     "backlog": replay.backlog,
+    "log": replay.log,
     "storm": lambda folder: _on_each_cloud(storms.storm, folder),
     "stuck": lambda folder: _on_each_cloud(costs.stuck, folder),
     "profile": lambda folder: chain(

@@ -1,4 +1,4 @@
-"""`nonstarter replay` of a day's EventBridge events, beside merely parsing them."""
+"""The command line on long input: a day's EventBridge events, a backlog, and an engine's log."""
 
 import json
 import os
@@ -22,11 +22,17 @@ _ROUNDS = 3
 _DAY = 24 * 60
 _PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
 # It reports its own peak, since on Linux a child's getrusage starts from its parent's size.
-_REPLAY = """import atexit, sys
+_COMMAND = """import atexit, sys
 atexit.register(lambda: print(open("/proc/self/status").read(), file=sys.stderr))
 from nonstarter.cli.main import main
-main(["replay", sys.argv[1]])"""
+main(sys.argv[1:])"""
 _STUCK = 300
+_TASK_LOG = (
+    "Mar-02 09:00:00.000 [Task submitter] DEBUG n.c.aws.batch.AwsBatchTaskHandler - [AWS BATCH] "
+    "Process `ALIGN (1)` submitted > job={0}; work-dir=s3://example-bucket/work/{0.hex}\n"
+    "Mar-02 09:10:00.000 [Task monitor] DEBUG n.processor.TaskPollingMonitor - Task completed > "
+    "TaskHandler[id: 1; name: ALIGN (1); status: COMPLETED; exit: 0; workDir: s3://b/{0.hex}]\n"
+)
 
 
 class Run(NamedTuple):
@@ -75,6 +81,31 @@ def backlog(folder: Path) -> Iterator[Result]:
             "11x",
             tenfold <= 11 * once,
         )
+
+
+def log(folder: Path) -> Iterator[Result]:
+    """Nextflow's log of healthy tasks, with one failed pull at its end."""
+    once, tenfold = (_explained_log(folder, megabytes) for megabytes in (10, 100))
+    slower, larger = tenfold.seconds / once.seconds, tenfold.peak_mib / once.peak_mib
+    yield Result(
+        "`explain` of a 100 MB log",
+        f"{tenfold.seconds:.1f} s, {slower:.1f}x; {tenfold.peak_mib:.0f} MiB",
+        f"10 MB: {once.seconds:.1f} s, {once.peak_mib:.0f} MiB",
+        "11x, and no more memory",
+        slower <= 11 and larger <= 1.2,
+    )
+
+
+def _explained_log(folder: Path, megabytes: int) -> Run:
+    path, chance = folder / "nextflow.log", random.Random(0)
+    with path.open("w") as file:
+        while file.tell() < megabytes * 1e6:
+            file.write(_TASK_LOG.format(UUID(int=chance.getrandbits(128))))
+        file.write("CannotPullContainerError: manifest for example/app:1.0 not found")
+    seconds, result = _run(_COMMAND, "explain", path)
+    if "[image_not_found]" not in result.stdout:
+        raise RuntimeError(f"`explain` did not find the log's error: {result.stderr}")
+    return Run(seconds, _peak_mib(result))
 
 
 def _command_seconds(command: str, path: Path) -> float:
@@ -127,16 +158,22 @@ def _life(chance: random.Random, *, fails: bool) -> Iterator[tuple[float, dict[s
 
 
 def _replayed(folder: Path, jobs: int) -> Run:
-    seconds, result = _run(_REPLAY, recording(folder, jobs))
+    seconds, result = _run(_COMMAND, "replay", recording(folder, jobs))
     found = result.stdout.count('"type":"nonstarter.job.failed_without_running"')
     if found != jobs // 100:
         raise RuntimeError(f"the replay found {found} of {jobs // 100} failures")
-    return Run(seconds, int(result.stderr.partition("VmHWM:")[2].split()[0]) / 1_024)
+    return Run(seconds, _peak_mib(result))
 
 
-def _run(code: str, path: Path) -> tuple[float, subprocess.CompletedProcess[str]]:
+def _peak_mib(result: subprocess.CompletedProcess[str]) -> float:
+    return int(result.stderr.partition("VmHWM:")[2].split()[0]) / 1_024
+
+
+def _run(code: str, *arguments: object) -> tuple[float, subprocess.CompletedProcess[str]]:
     os.sync()  # or the kernel would still be writing the recording
     began = time.perf_counter()
-    command = [sys.executable, "-I", "-c", code, str(path)]
-    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    command = [sys.executable, "-I", "-c", code, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode > 1 or "Traceback" in result.stderr:
+        raise RuntimeError(result.stderr)
     return time.perf_counter() - began, result

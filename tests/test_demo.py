@@ -1,4 +1,6 @@
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -19,8 +21,11 @@ def test_the_demo_sends_a_job_through_each_function():
 
 
 def test_the_readme_shows_what_explain_really_prints():
-    command = [Path(sys.executable).with_name("nonstarter"), "explain", "demo/missing-gpu.json"]
-    environment = os.environ | {"COLUMNS": "100"}
-    run = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert run.returncode == 1
-    assert run.stdout in (ROOT / "README.md").read_text()
+    readme = (ROOT / "README.md").read_text()
+    examples = re.findall(r"\$ nonstarter (explain .*)\n((?:.+\n)+?)```", readme)
+    assert len(examples) == 2
+    for arguments, shown in examples:
+        command = [Path(sys.executable).with_name("nonstarter"), *shlex.split(arguments)]
+        environment = os.environ | {"COLUMNS": "100"}
+        run = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+        assert (run.returncode, run.stdout) == (1, shown)

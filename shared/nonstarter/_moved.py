@@ -38,7 +38,7 @@ MOVED = {
     "aws.survey::MOST_LISTED": "MAX_LISTED",
     "aws.telemetry::NAMESPACE": "aws.metrics::NAMESPACE",
     "aws.telemetry::parcels=": "messages",
-    "causes.manual": "causes.docs_page",
+    "causes.manual": "inspection.causes_page",
     "causes.prose": "causes.normalize",
     "causes.prose::loosened": "normalized",
     "cli.deployment": "cli.connections",

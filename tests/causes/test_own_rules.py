@@ -5,7 +5,7 @@ import pytest
 from nonstarter import settings
 from nonstarter.causes import Catalogue, Category, Rule
 from nonstarter.causes.catalogue import check
-from nonstarter.causes.docs_page import EXAMPLE_RULE
+from nonstarter.inspection.causes_page import EXAMPLE_RULE
 from nonstarter.model import Cloud
 
 

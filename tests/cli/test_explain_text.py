@@ -1,6 +1,7 @@
 """`explain` on text, alone and beside records."""
 
 import json
+from uuid import UUID
 
 import pytest
 import yaml
@@ -143,3 +144,8 @@ def test_an_invalid_environment_is_no_finding_for_a_job_that_does_not_use_it(tmp
     invalid = aws.environment("spot", status="INVALID", statusReason="CLIENT_ERROR - Access denied")
     (path := tmp_path / "environments.json").write_text(json.dumps(invalid))
     assert explain(json.dumps(aws.running(1)), path).status == 0
+
+
+def test_a_log_with_more_jobs_than_are_kept_says_so():
+    status, _, err = explain("".join(f"INFO job={UUID(int=n)}\n" for n in range(10_001)))
+    assert (status, "only its last 10,000 jobs" in err) == (2, True)

@@ -7,13 +7,12 @@ from pathlib import Path
 
 import click
 from msgspec import Struct
-from msgspec.structs import replace
 
 from nonstarter.cli import stores
 from nonstarter.cli.explaining.inputs import RecordsAndText
 from nonstarter.cli.explaining.records import explain_files
 from nonstarter.cli.explaining.stored import JobQuestion, with_tracking
-from nonstarter.cli.explaining.texts import explain_texts, search_for
+from nonstarter.cli.explaining.texts import explain_texts, limits_reached, search_for
 from nonstarter.cli.live.explain_job import explain_live
 from nonstarter.cli.live.references import JobSearch, Reference, target_of
 from nonstarter.cli.options import warn
@@ -49,7 +48,8 @@ class Explainer(Struct, kw_only=True, dict=True):
         known = [job for part in (recorded, logged, *asked) for job in part.jobs]
         of_texts = explain_texts(inputs.transcripts, known, inputs.items, self._policy.catalogue)
         unsettled = [each for each in logged.jobs if each.job.state is not State.SUCCEEDED]
-        logged = replace(logged, jobs=unsettled or logged.jobs)
+        doubts = [*logged.doubts, *limits_reached(inputs.transcripts)]
+        logged = ExplainResult(logged.as_of, unsettled or logged.jobs, doubts)
         return self._joined([self._tracked(recorded), self._tracked(logged), *asked]), of_texts
 
     @cached_property

@@ -8,7 +8,7 @@ from nonstarter.cli.live.targets import Target
 from nonstarter.inspection.explanation import Explanation
 from nonstarter.inspection.text.explanation import TextExplanation, causes_in, without_a_cause
 from nonstarter.inspection.text.markers import Sign
-from nonstarter.inspection.text.reader import Transcript
+from nonstarter.inspection.text.reader import MAX_JOBS, MAX_QUOTES, Transcript
 from nonstarter.model import Observation, State
 from nonstarter.replay.items import Item
 
@@ -46,6 +46,13 @@ def explain_texts(
     if found or jobs:
         return list(found.values())
     return [without_a_cause(transcript, name) for name, transcript in transcripts.items()]
+
+
+def limits_reached(transcripts: Transcripts) -> list[str]:
+    kept = f"only its last {MAX_JOBS:,} jobs and {MAX_QUOTES:,} distinct messages count"
+    return [
+        f"{name} is long, so {kept}." for name, each in transcripts.items() if not each.is_whole
+    ]
 
 
 def _note_starts(transcripts: Transcripts, jobs: Sequence[Explanation]) -> None:

@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from nonstarter.causes.catalogue import builtin
-from nonstarter.causes.docs_page import render
+from nonstarter.inspection.causes_page import render
 
 PAGE = Path(__file__).parents[2] / "docs" / "causes.md"
 

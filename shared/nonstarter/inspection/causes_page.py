@@ -1,10 +1,11 @@
-"""Generates docs/causes.md. `python -m nonstarter.causes.docs_page` prints it."""
+"""Generates docs/causes.md. `python -m nonstarter.inspection.causes_page` prints it."""
 
 from collections.abc import Iterator
 
 from nonstarter.causes.catalogue import Advice, Catalogue, Rule, builtin, template_names
 from nonstarter.causes.template import fill, placeholders
 from nonstarter.clouds import TRAITS
+from nonstarter.inspection.text.markers import refusals
 from nonstarter.util.text import plain
 
 _RETRY = {True: "A retry may help.", False: "A retry does not help.", None: ""}
@@ -22,6 +23,12 @@ IMAGE or QUEUE is replaced with the job's value, and the fix ends with the
 A job that failed without running is reported whatever its cause. On a waiting job, a
 `configuration` cause gives `misconfigured`, a `capacity` cause gives `stalled`, and the others
 count as no cause. If a message is not recognized, [write a rule](#your-own-rules) for it."""
+
+_REFUSALS = """\
+## Refusals
+
+A job that is refused at submission never exists, so no event names these. `explain` finds them in
+[text](text.md), beside any of the causes above. Any other refusal is `job_spec_invalid`."""
 
 EXAMPLE_RULE = """\
 [[rules]]
@@ -76,7 +83,8 @@ def render() -> str:
         terms=", ".join(f"`<{term}>`" for term in builtin().terms),
         names=", ".join(f"`{name}`" for name in sorted(template_names())),
     )
-    return "\n\n".join((_INTRODUCTION, _index(), *sections, *_engine_settings(), own_rules)) + "\n"
+    parts = (_INTRODUCTION, _index(), *sections, *_refusals(), *_engine_settings(), own_rules)
+    return "\n\n".join(parts) + "\n"
 
 
 def _index() -> str:
@@ -94,11 +102,19 @@ def _section(name: str) -> str:
     return "\n\n".join((f"## {name}", f"{code.meaning} Category: `{code.category}`.", *entries))
 
 
-def _entry(advice: Advice) -> str:
+def _refusals() -> Iterator[str]:
+    yield _REFUSALS
+    yield from (_entry(rule, f" `{rule.code}`") for rule in refusals().rules)
+
+
+def _entry(advice: Advice, label: str = "") -> str:
     rule = advice if isinstance(advice, Rule) else None
     cloud = f" ({TRAITS[rule.cloud].vendor})" if rule and rule.cloud else ""
     retry = _RETRY[Catalogue.retry_helps(advice)]
-    lines = [f"- **{_shown(advice.summary)}**{cloud}", f"  {_shown(advice.fix)} {retry}".rstrip()]
+    lines = [
+        f"- **{_shown(advice.summary)}**{cloud}{label}",
+        f"  {_shown(advice.fix)} {retry}".rstrip(),
+    ]
     if rule:
         lines += ["  ```text", f"  {plain(rule.samples[0])}", "  ```"]
     return "\n".join(lines)
