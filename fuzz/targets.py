@@ -86,7 +86,7 @@ def catalogue(data: bytes) -> None:
 
 
 def text(data: bytes) -> None:
-    """Any text is explained with no control character, and hides no error that stands apart from it."""
+    """Any text is explained with no control character, and hides no error that follows it."""
     found = _explained_text(data)
     assert not any(c < " " for each in found for sentence in each.evidence for c in sentence)
     msgspec.json.encode(found)

@@ -149,3 +149,8 @@ def test_an_invalid_environment_is_no_finding_for_a_job_that_does_not_use_it(tmp
 def test_a_log_with_more_jobs_than_are_kept_says_so():
     status, _, err = explain("".join(f"INFO job={UUID(int=n)}\n" for n in range(10_001)))
     assert (status, "only its last 10,000 jobs" in err) == (2, True)
+
+
+def test_a_files_name_stays_text(tmp_path):
+    (path := tmp_path / "a\x1b[2J\udcff.log").write_text(NO_IMAGE)
+    assert invoke("explain", path, "--json").json["jobs"][0]["file"].isprintable()

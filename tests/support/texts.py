@@ -54,6 +54,7 @@ FORMS = {
     "JSON in JSON": lambda m: json.dumps(
         {"Cause": json.dumps({"Reason": m, "X": "CANARY-SECRET"})}
     ),
+    "Java's JSON": lambda m: json.dumps({"message": m}).replace("'", "\\u0027"),
     "a Python dict": lambda m: repr({"reason": m, "command": ["run", "CANARY-SECRET"]}),
     "YAML": lambda m: yaml.safe_dump([{"description": m, "value": "CANARY-SECRET"}]),
     "protobuf text": lambda m: "events {\n  description: " + _protobuf(m) + '\n  type: "INFO"\n}',

@@ -22,7 +22,8 @@ IMAGE or QUEUE is replaced with the job's value, and the fix ends with the
 
 A job that failed without running is reported whatever its cause. On a waiting job, a
 `configuration` cause gives `misconfigured`, a `capacity` cause gives `stalled`, and the others
-count as no cause. If a message is not recognized, [write a rule](#your-own-rules) for it."""
+count as no cause. A job that was never created has only its [refusal](#refusals).
+If a message is not recognized, [write a rule](#your-own-rules) for it."""
 
 _REFUSALS = """\
 ## Refusals

@@ -58,7 +58,7 @@ def test_a_reported_paste_gives_one_right_cause_or_none(name, causes):
 @pytest.mark.parametrize(("rule", "sample"), SAMPLES)
 def test_a_rules_sample_gives_its_cause_however_it_is_pasted(rule, sample):
     [bare] = found_in(sample)
-    assert bare.cause.code == (("quota_too_low") if bare.cause.proven else rule.code)
+    assert bare.cause.code == ("quota_too_low" if bare.cause.proven else rule.code)
     pasted = {name: found_in(form(" ".join(sample.split()))) for name, form in FORMS.items()}
     codes = {name: [each.cause.code for each in found] for name, found in pasted.items()}
     assert {name: each for name, each in codes.items() if each != [bare.cause.code]} == {}
@@ -108,6 +108,7 @@ def test_a_refusal_that_no_rule_knows_is_still_a_refusal(text):
         "UNDETERMINED - Batch job is blocked, root cause is undetermined.",
         "Task failed to start - for a reason of tomorrow",
         "",
+        f"&#{'9' * 5_000};",
     ],
 )
 def test_prose_settings_warnings_and_a_jobs_own_errors_give_none(text):
@@ -162,7 +163,7 @@ def test_a_message_is_dropped_if_its_own_job_got_past_it(texts, codes):
 
 
 def test_each_distinct_cause_comes_once_with_the_surest_first():
-    other_image = NO_IMAGE.replace("a/b:1", "c/d:2")
+    other_image = NO_IMAGE.replace("a/b:1", "a/b:1/c")
     found = found_in(
         paragraphs(
             *("CannotPullContainerError", aws.DOCKER_TIMEOUT, aws.NO_CAPACITY, NO_IMAGE[:-14]),
@@ -173,7 +174,7 @@ def test_each_distinct_cause_comes_once_with_the_surest_first():
     assert [(each.cause.code, each.cause.culprit) for each in found] == [
         ("quota_too_low", "NVIDIA_T4_GPUS"),
         ("image_not_found", "a/b:1"),
-        ("image_not_found", "c/d:2"),
+        ("image_not_found", "a/b:1/c"),
         ("capacity_unavailable", "p4d.24xlarge"),
         ("runtime_failure", None),
     ]

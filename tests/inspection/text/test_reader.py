@@ -5,7 +5,7 @@ from itertools import chain, repeat
 from uuid import UUID
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from nonstarter.inspection.text import reader
@@ -36,6 +36,7 @@ def test_where_the_chunks_end_changes_nothing(size):
 
 
 @given(st.integers(0, 5_000), st.sampled_from([7_000, 9_000, 1 << 20]))
+@example(1_790, 9_000)  # a chunk ends inside the message
 def test_a_message_is_found_anywhere_in_one_endless_line(before, size):
     text = f"{'word ' * before}{NO_IMAGE}{' more' * 2_000}\nINFO down"
     assert causes(chunked(text, size)) == [("image_not_found", "a/b:1", 1)]

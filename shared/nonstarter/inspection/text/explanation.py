@@ -1,5 +1,6 @@
 """Explains a text: each distinct cause that it states, or else what it does show."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 
 from nonstarter import events
 from nonstarter.causes import Catalogue, Category, Cause
+from nonstarter.causes.catalogue import culprit_of
 from nonstarter.causes.diagnosis import CandidateCause, why_it_failed
 from nonstarter.core import event_builders
 from nonstarter.gcp.quotas import quotas_in
@@ -15,7 +17,7 @@ from nonstarter.inspection.text.job_ids import JobId, next_command
 from nonstarter.inspection.text.markers import RAN, Sign, refusals
 from nonstarter.inspection.text.reader import Quote, Transcript
 from nonstarter.model import UNNAMED, Cloud, Engine, JobRef, Message, Observation, Queue, State
-from nonstarter.util.text import masked, without_addresses
+from nonstarter.util.text import masked, plain, without_addresses
 
 _MAX_EVIDENCE = 4
 _MAX_EVIDENCE_LENGTH = 1_000
@@ -118,14 +120,17 @@ def _matched(quote: Quote, transcript: Transcript, catalogue: Catalogue) -> _Fin
 
 def _by_cause(ranked: Sequence[_Finding]) -> list[list[_Finding]]:
     """Group the findings by code and culprit. One with no culprit joins one that has one."""
-    groups: dict[str, list[_Finding]] = {}
+    by_code: dict[str, dict[str | int | None, list[_Finding]]] = defaultdict(dict)
     for each in ranked:
+        candidate = each.candidate
+        culprit = culprit_of(candidate.advice, each.job, each.quote.text, candidate.facts)
         # An environment or a request that is refused twice has two faults, whatever their codes.
-        rule = "" if each.quote.source.refuted_by else f"/{each.candidate.rank}"
-        groups.setdefault(each.candidate.key(each.job) + rule, []).append(each)
-    for code in [key for key in groups if any(other.startswith(f"{key}/") for other in groups)]:
-        groups[next(key for key in groups if key.startswith(f"{code}/"))] += groups.pop(code)
-    return list(groups.values())
+        rule = None if each.quote.source.refuted_by else candidate.rank
+        by_code[candidate.code].setdefault(culprit or rule, []).append(each)
+    for groups in by_code.values():
+        if len(groups) > 1 and (general := groups.pop(None, None)):
+            next(iter(groups.values())).extend(general)
+    return [group for groups in by_code.values() for group in groups.values()]
 
 
 def _explained(
@@ -192,6 +197,6 @@ def _entry(
         account=job.ref.queue.account,
         region=job.ref.queue.region,
         job=event_builders.describe(job, ()),
-        file=file,
-        next_command=command,
+        file=plain(file),
+        next_command=command and plain(command),
     )

@@ -19,7 +19,7 @@ _BEFORE_AN_AWS_ID = (
 _ID = re.compile(
     rf"(?:{_BEFORE_AN_AWS_ID})(?P<aws>{JOB_ID})"
     r"|(?P<google>projects/[\w.:-]{1,128}/locations/[\w-]{1,64}/jobs/[\w-]{1,128})"
-    r"|nf-(?P<nextflow>[0-9a-f]{8}-\d{13})"
+    r"|nf-[0-9a-f]{8}-\d{13}"
     r"|gs://\S{1,200}?/(?P<work_directory>[0-9a-f]{2}/[0-9a-f]{6})[0-9a-f]{24}",
     re.ASCII,
 )
@@ -46,7 +46,7 @@ def job_ids(text: str) -> Iterator[JobId]:
             yield JobId(Cloud.AWS, found["aws"], found["region"])
         elif name := ResourceName.parse(found["google"] or ""):
             yield JobId(Cloud.GCP, name.job_id, name.region, name.project)
-        elif found["nextflow"] or found["work_directory"]:
+        else:
             yield JobId(Cloud.GCP, found["work_directory"] or found[0])
 
 

@@ -26,6 +26,7 @@ _MARGIN = re.compile(r"(?:\s*+(?:[>|│┃╷╵]|&gt;|#(?=\s)))*+\s*+")
 _ESCAPE = re.compile(
     r"\\\\{0,7}(?:[nrt]|(['_/])|u00([2-7][0-9a-fA-F]))"  # of JSON, protobuf text and Markdown
     r"|'(')(?:(?=\w)|(?<=\w''))|\*\*"  # YAML's doubled quote, and Markdown's bold
+    r"|&#?\w{2,8};"  # of HTML
 )
 _NEXT_FIELD = re.compile(r""",\s?(?=\\{0,8}["']\w{1,40}\\{0,8}["'] ?:)""")
 _ENTRY_STARTS = (
@@ -50,7 +51,7 @@ class Passage(NamedTuple):
 def passages(chunks: Iterable[str]) -> Iterator[Passage]:
     """Yield the passages of a text that comes in chunks. None is longer than a message may be."""
     for line, entry in _entries(_lines(chunks)):
-        text = _ESCAPE.sub(_unescaped, html.unescape(entry))
+        text = _ESCAPE.sub(_unescaped, entry)
         for field in _NEXT_FIELD.split(text):
             yield from (Passage(line, part) for part in _parts(field))
 
@@ -121,6 +122,8 @@ def _vocabulary() -> frozenset[str]:
 
 
 def _unescaped(escape: re.Match[str]) -> str:
+    if escape[0].startswith("&"):
+        return html.unescape(escape[0])
     if code := escape[2]:
         return chr(int(code, 16))
     return escape[1] or escape[3] or ("" if escape[0] == "**" else " ")
