@@ -11,9 +11,10 @@ AIRFLOW = {"AIRFLOW_IS_EXECUTOR_CONTAINER": "true"}
 TASK = {"dag_id": "etl", "run_id": "monday", "task_id": "load"}
 
 
-def engine_of(name="align", definition="app", command=(), variables=None, **fields):
+def engine_of(name="align", definition="app", command=(), variables=None, volume="a", **fields):
     environment = [{"name": key, "value": value} for key, value in (variables or {}).items()]
     container = {"command": list(command), "environment": environment}
+    container["mountPoints"] = [{"sourceVolume": volume}]
     arn = f"{aws.ARN}:job-definition/{definition}:1"
     return read_job(aws.job(jobName=name, jobDefinition=arn, container=container, **fields)).engine
 
@@ -73,12 +74,18 @@ def test_miniwdl_names_the_job_that_runs_the_workflow():
     parent = {"AWS_BATCH_PARENT_JOB_ID": UUID}
     assert engine_of("align-try2-mfrggzdf", tags=parent) == Engine("miniwdl", UUID, "align")
     assert engine_of("miniwdl_run_hello-mfrggzdf") == Engine("miniwdl", "job-1")
+    assert engine_of(command=["miniwdl-run-s3upload"]) == Engine("miniwdl", "job-1")
+
+
+def test_miniwdl_on_a_head_node_is_known_by_its_volume():
+    assert engine_of("align-mfrggzdf", volume="file_io_root") == Engine("miniwdl", step="align")
 
 
 @pytest.mark.parametrize(
     "lookalike",
     [
         {"name": "nightly-pipeline"},
+        {"volume": "file_io_root"},
         {"name": "tw-report-daily"},
         {"name": "snakejob-of-my-own"},
         {"definition": "conf-nf-loader"},

@@ -1,4 +1,5 @@
 import base64
+import gc
 import json
 
 import msgspec
@@ -94,6 +95,7 @@ def test_a_newer_type_has_an_error_of_its_own():
     ids=lambda value: str(value)[:20],
 )
 def test_what_is_no_event_is_refused_with_the_reason(message, complaint):
+    gc.collect()  # or other tests' garbage may be finalised at the recursion limit
     with pytest.raises(BadEvent, match=complaint):
         parse(message)
 

@@ -59,3 +59,31 @@ def test_the_other_engines_are_known_by_their_labels(labels, engine):
 )
 def test_a_job_that_only_resembles_an_engines_is_not_recognised(lookalike):
     assert engine_of(**lookalike) is None
+
+
+def running(image, **fields):
+    return {"container": {"imageUri": image}, **fields}
+
+
+HELPER, OWN = running("cloud-sdk:slim"), running("example/app:1")
+MONITOR = running("monitor:1", background=True)
+
+
+@pytest.mark.parametrize(
+    ("labels", "runnables", "image"),
+    [
+        ({"dsub-version": "v0"}, [HELPER, HELPER, OWN, HELPER], "example/app:1"),
+        ({"dsub-version": "v0"}, [HELPER, HELPER], "cloud-sdk:slim"),
+        ({"submitter": "cromwell"}, [HELPER, MONITOR, OWN], "example/app:1"),
+        (
+            {"submitter": "cromwell"},
+            [HELPER, running("localizer:1"), OWN | {"labels": {"tag": "UserRunnable"}}],
+            "example/app:1",
+        ),
+        ({}, [{"script": {"text": "true"}}, HELPER, OWN], "cloud-sdk:slim"),
+        ({"submitter": "cromwell"}, [], None),
+    ],
+)
+def test_the_image_is_the_users_and_not_an_engines_helper(labels, runnables, image):
+    record = gcp.job(labels=labels, taskGroups=[{"taskSpec": {"runnables": runnables}}])
+    assert read_job(record).resources.image == image

@@ -200,3 +200,11 @@ def test_a_failed_task_says_whether_it_ran(event, ran):
 def test_a_faulty_job_is_refused_with_the_cause(document, problem):
     with pytest.raises(BadRecord, match=problem):
         read_job(document)
+
+
+@pytest.mark.parametrize("options", ["-e DB_PASSWORD={}", "--rm --env=DB_PASSWORD='{}'"])
+def test_a_secret_in_the_containers_options_is_masked(options):
+    record = gcp.job((1, "SCHEDULED"), (2, "Job failed: bad value Hunter2 given"), (3, "FAILED"))
+    [runnable] = record["taskGroups"][0]["taskSpec"]["runnables"]
+    runnable["container"]["options"] = options.format("Hunter2")
+    assert "bad value *** given" in repr(read_job(record))

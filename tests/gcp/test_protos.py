@@ -10,7 +10,8 @@ VARIABLES = {"variables": {"NAME": "value"}}
 RUNNABLES = [
     {"container": {"imageUri": "app", "password": "p", "entrypoint": "sh", "commands": ["-c"]}},
     {"script": {"path": "run.sh"}, "environment": VARIABLES},
-    {"script": {"text": "true"}},
+    {"script": {"text": "true"}, "background": True, "labels": {"tag": "UserRunnable"}},
+    {"container": {"options": "--rm"}},
 ]
 SPEC = {
     "computeResource": {"cpuMilli": 1, "memoryMib": 1},

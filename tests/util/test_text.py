@@ -185,3 +185,21 @@ def test_a_token_in_the_path_of_a_variables_address_is_masked():
 )
 def test_peoples_addresses_are_masked_and_service_accounts_are_not(text, shown):
     assert without_addresses(text) == (shown or text)
+
+
+@pytest.mark.parametrize(
+    ("variable", "command"),
+    [
+        ("Protocol=https;AccountName=a;AccountKey=Ab/Cd+Ef==", []),
+        ("host=db user=me password='Ab/Cd+Ef=='", []),
+        ("", ["sh", "-c", 'export DB_PASSWORD="Ab/Cd+Ef=="; run']),
+        ("", ["docker", "--env=DB_PASSWORD=Ab/Cd+Ef=="]),
+    ],
+)
+def test_a_secret_that_is_assigned_inside_a_value_or_a_command_is_masked(variable, command):
+    secrets = secret_values([("SETTINGS", variable)], [command], None)
+    assert without_values("bad: Ab/Cd+Ef== for https", secrets) == "bad: *** for https"
+
+
+def test_an_account_key_is_masked_by_its_name_alone():
+    assert masked("AccountName=a;AccountKey=Ab/Cd+Ef==;b") == "AccountName=a;AccountKey=***;b"

@@ -24,6 +24,10 @@ class PodResources(ApiType, frozen=True, kw_only=True):
     requests: dict[str, str | float] = {}
 
 
+class MountPoint(ApiType, frozen=True, kw_only=True):
+    source_volume: str = ""
+
+
 class Container(ApiType, frozen=True, kw_only=True):
     """A container of any kind of job, in the job's definition or in an attempt."""
 
@@ -36,6 +40,7 @@ class Container(ApiType, frozen=True, kw_only=True):
     vcpus: Amount | None = None
     memory: Amount | None = None
     resources: PodResources | None = None
+    mount_points: tuple[MountPoint, ...] = ()
     exit_code: int | None = None
     reason: str | None = None
 

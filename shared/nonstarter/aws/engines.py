@@ -79,11 +79,15 @@ def _airflow_workload(workload: str) -> Engine:
 
 
 def _miniwdl(job: Job, _definition: str) -> Engine | None:
-    if job.job_name.startswith("miniwdl_run_"):
+    runs_it = any(command[:1] == ["miniwdl-run-s3upload"] for command in job.commands)
+    if runs_it or job.job_name.startswith("miniwdl_run_"):
         return Engine("miniwdl", job.job_id)
-    # The name's suffix alone would match too many other jobs.
+    # The name's suffix alone would match too many other jobs. Only a run in Batch has a parent.
     parent = job.tags.get("AWS_BATCH_PARENT_JOB_ID")
-    call = parent and re.fullmatch(r"(.+?)(?:-try\d{1,4})?-[A-Za-z2-7]{8}", job.job_name)
+    volumes = (mount.source_volume for each in job.containers for mount in each.mount_points)
+    if not (parent or "file_io_root" in volumes):
+        return None
+    call = re.fullmatch(r"(.+?)(?:-try\d{1,4})?-[A-Za-z2-7]{8}", job.job_name)
     return Engine("miniwdl", parent, call[1]) if call else None
 
 

@@ -76,6 +76,7 @@ class Container(ApiType, frozen=True, kw_only=True):
     password: str = ""
     entrypoint: str = ""
     commands: tuple[str | int | float, ...] = ()
+    options: str = ""  # for `docker run`
 
 
 class Script(ApiType, frozen=True, kw_only=True):
@@ -87,6 +88,8 @@ class Runnable(ApiType, frozen=True, kw_only=True):
     container: Container = Container()
     script: Script = Script()
     environment: Variables = Variables()
+    background: bool = False
+    labels: dict[str, str] = {}
 
     @property
     def command_line(self) -> list[str]:
@@ -124,7 +127,9 @@ class Job(ApiType, frozen=True, kw_only=True):
 
     @property
     def commands(self) -> list[list[str]]:
-        return [runnable.command_line for runnable in self.runnables]
+        options = filter(None, (runnable.container.options for runnable in self.runnables))
+        own = (runnable.command_line for runnable in self.runnables)
+        return [*own, *(["docker", *each.split(" ")] for each in options)]
 
     @property
     def variables(self) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ _WORK_DIRECTORY = re.compile(r"/([0-9a-f]{2})/([0-9a-f]{6})[0-9a-f]{24}\b")
 def recognize(job_id: str, job: Job) -> Engine | None:
     """Return the job's engine, or None if none is recognized."""
     labels = job.labels
-    if "cromwell-workflow-id" in labels or labels.get("submitter") == "cromwell":
+    if _is_cromwells(job):
         run = labels.get("cromwell-workflow-id", "").removeprefix("cromwell-")
         step = labels.get("wdl-call-alias") or labels.get("wdl-task-name")
         return Engine("cromwell", run or None, step)
@@ -22,6 +22,21 @@ def recognize(job_id: str, job: Job) -> Engine | None:
     if "snakemake-job" in labels:
         return Engine("snakemake", step=labels["snakemake-job"])
     return _nextflow(job_id, job)
+
+
+def users_image(job: Job) -> str | None:
+    """Return the image of the user's command. Cromwell and dsub begin with a helper's."""
+    containers = [each for each in job.runnables if each.container.image_uri]
+    if containers and (_is_cromwells(job) or "dsub-version" in job.labels):
+        helper = containers[0].container.image_uri
+        labelled = [each for each in containers if each.labels.get("tag") == "UserRunnable"]
+        others = [e for e in containers if e.container.image_uri != helper and not e.background]
+        containers = labelled or others or containers
+    return containers[0].container.image_uri if containers else None
+
+
+def _is_cromwells(job: Job) -> bool:
+    return "cromwell-workflow-id" in job.labels or job.labels.get("submitter") == "cromwell"
 
 
 def _nextflow(job_id: str, job: Job) -> Engine | None:

@@ -204,12 +204,11 @@ def _since(state: State, wait: History, created_at: datetime | None) -> datetime
 def _resources(job: Job) -> Resources:
     spec = next(iter(job.task_groups), TaskGroup()).task_spec
     machine = job.allocation_policy.machine
-    images = (runnable.container.image_uri for runnable in job.runnables)
     return Resources(
         vcpus=spec.compute_resource.cpu_milli / 1_000 or None,
         memory_mib=spec.compute_resource.memory_mib or None,
         gpus=sum(accelerator.count for accelerator in machine.accelerators) or None,
         gpu_type=next((accelerator.type for accelerator in machine.accelerators), None) or None,
         machine_type=machine.machine_type or None,
-        image=next(filter(None, images), None),
+        image=engines.users_image(job),
     )

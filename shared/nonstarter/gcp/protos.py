@@ -110,9 +110,12 @@ def _runnable(message: Proto) -> api_types.Runnable:
             password=container.password,
             entrypoint=container.entrypoint,
             commands=tuple(container.commands),
+            options=container.options,
         ),
         script=api_types.Script(path=script.path, text=script.text),
         environment=_variables(message.environment),
+        background=message.background,
+        labels=dict(message.labels),
     )
 
 

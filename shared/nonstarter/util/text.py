@@ -19,7 +19,9 @@ _UNPRINTABLE = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}m")
 
-_SECRET_WORD = r"(?:passw(?:or)?d|secret|token|credential|signature|(?:api|access|private)[_-]?key)"
+_SECRET_WORD = (
+    r"(?:passw(?:or)?d|secret|token|credential|signature|(?:api|access|account|private)[_-]?key)"
+)
 _RESOURCE = r"(?:arn:aws|projects/|sha\d{3}:)"  # says where a secret is, which the fix needs
 _VALUE = rf"""(?!["']?{_RESOURCE})(?:"[^"]+"?|'[^']+'?|[^\s"',;]+)"""
 _AT_A_HOST = r"(?=@(?!sha\d))"  # and not at an image's digest
@@ -58,6 +60,9 @@ _LOWER_CASE_NAME = re.compile(rf"(?:{_WORD}[_.:-])++{_WORD}")  # such as a bucke
 _BASE64 = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[A-Za-z0-9+][A-Za-z0-9+/]{31,}={0,2}")
 _ADDRESS = re.compile(
     r"(?<![\w.+*-])[\w.+-]++(?:@|%40)(?![\w.-]*\.gserviceaccount\.com)(?:[\w-]++\.)+[A-Za-z]{2,}+"
+)
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])([\w-]++)=([\w-]++=|)(?:"([^"]++)|'([^']++)|([^\s"';,&]++))"""
 )
 _MIN_STUB = 8  # of a secret at the end of a message that the provider cut short
 
@@ -110,6 +115,7 @@ def without_values(text: str, secrets: Sequence[str]) -> str:
 
 def _secret_parts(name: str, value: str) -> Iterator[str]:
     """Yield the value if it may be a secret or, if it is a URL, any token in its path."""
+    yield from _assigned_secrets(value)
     if _may_be_secret(name, value):
         yield value
     elif value.startswith(("https://", "http://")):
@@ -120,9 +126,20 @@ def _private_parts(command: Sequence[str]) -> Iterator[str]:
     """Yield a command's joined arguments, any script among them, and any likely secret."""
     arguments = " ".join(command).partition(" ")[2]
     yield from (text for text in (arguments, *command[1:]) if len(text) >= 12 and " " in text)
+    yield from _assigned_secrets(" ".join(command))
     for before, word in pairwise(command):
         name, _, value = word.partition("=") if word.startswith("-") else (before, "", word)
         if _may_be_secret(name if name.startswith("-") else "", value):
+            yield value
+
+
+def _assigned_secrets(text: str) -> Iterator[str]:
+    """Yield each secret that is given as NAME=VALUE, as in a connection string or `docker -e`."""
+    for found in _ASSIGNMENT.finditer(text) if "=" in text else ():
+        name, inner_name, value = found[1], found[2], found[3] or found[4] or found[5]
+        if _may_be_secret(name, inner_name + value):
+            yield inner_name + value
+        if inner_name and _may_be_secret(inner_name[:-1], value):  # as in --env=NAME=VALUE
             yield value
 
 

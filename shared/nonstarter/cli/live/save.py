@@ -37,7 +37,7 @@ _FIELDS = frozenset({
     "resourceRequirements", "type", "value", "ecsProperties", "taskProperties", "eksProperties",
     "podProperties", "arrayProperties", "size", "index", "nodeProperties", "nodeDetails",
     "nodeRangeProperties", "numNodes", "nodeIndex", "isMainNode", "consumableResourceProperties",
-    "consumableResourceList", "consumableResource", "quantity",
+    "consumableResourceList", "consumableResource", "quantity", "mountPoints", "sourceVolume",
     # Its queue and environments
     "jobQueueArn", "computeEnvironmentOrder", "computeEnvironment", "computeEnvironmentName",
     "state", "computeResources", "instanceTypes", "maxvCpus", "desiredvCpus",
@@ -49,7 +49,7 @@ _FIELDS = frozenset({
     "taskState", "taskExecution", "runDuration", "allocationPolicy", "instances", "policy",
     "machineType", "accelerators", "count", "taskGroups", "taskCount", "taskSpec",
     "computeResource", "cpuMilli", "memoryMib", "runnables", "imageUri", "reservation",
-    "instanceFlexibilityPolicy", "unread",
+    "instanceFlexibilityPolicy", "unread", "background",
 })
 _ENGINE_LABELS = (
     "cromwell-*workflow-id", "submitter", "wdl-call-alias", "wdl-task-name", "dsub-version",
