@@ -11,7 +11,7 @@ from nonstarter.causes.template import fill, placeholders
 from nonstarter.inspection.text.markers import refusals
 from nonstarter.model import UNNAMED, Cloud
 from tests.causes.jobs import CATALOGUE, cause_of, job, nameless_job
-from tests.support import aws, gcp
+from tests.support import aws
 from tests.support.story import story
 
 DATA = builtin()
@@ -109,39 +109,6 @@ def test_the_knobs_that_causes_name_are_those_that_engines_have():
     named = {knob for advice in EVERY_ADVICE for knob in advice.knobs}
     engines = DATA.engines.values()
     assert named == {knob for engine in engines for cloud in Cloud for knob in engine.on(cloud)}
-
-
-@pytest.mark.parametrize(
-    ("engine", "hint"),
-    [
-        ("nextflow", "In Nextflow, the settings are `google.location` and `accelerator`."),
-        ("dsub", "In dsub, the settings are `--regions` and `--accelerator-type`."),
-        ("metaflow", "the name is wrong."),
-        ("an engine of tomorrow", "the name is wrong."),
-        (None, "the name is wrong."),
-    ],
-)
-def test_a_fix_ends_with_the_engines_settings_on_that_cloud(engine, hint):
-    assert cause_of(gcp.MISSING_GPU, job(Cloud.GCP, engine)).fix.endswith(hint)
-
-
-def test_a_setting_that_serves_several_knobs_is_named_once():
-    fix = cause_of(aws.TOO_BIG, job(engine="airflow")).fix
-    assert fix.endswith("In Airflow, the setting is `executor_config`.")
-
-
-@pytest.mark.parametrize(
-    ("request_", "hint"),
-    [
-        ({"vcpus": 4}, "the setting is `process.cpus`."),
-        ({"memory": 4096}, "the setting is `process.memory`."),
-        ({"vcpus": 4, "gpus": 1}, "the settings are `process.cpus` and `accelerator`."),
-    ],
-)
-def test_a_proof_names_only_the_settings_at_fault(request_, hint):
-    too_big = aws.job(container=aws.container(**request_))
-    (event,) = story(*aws.fleet(), aws.event(0, too_big), until=1).events("job.")
-    assert event["data"]["cause"]["fix"].endswith(f"In Nextflow, {hint}")
 
 
 def test_a_global_quota_is_not_placed_in_a_region():

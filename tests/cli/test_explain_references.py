@@ -4,7 +4,7 @@ import pytest
 
 from nonstarter.gcp.names import ResourceName
 from tests.support import aws, gcp
-from tests.support.cli.clouds import JOB, PROJECT, too_big
+from tests.support.cli.clouds import JOB, PROJECT, serving, too_big
 from tests.support.cli.run import invoke
 from tests.support.gcp import tasks as gcp_tasks
 from tests.support.gcp.control_plane import Logging
@@ -25,10 +25,7 @@ def answers(*arguments, input=None):
 
 @pytest.fixture
 def logs(monkeypatch):
-    with Logging() as server:
-        for name, value in server.environ.items():
-            monkeypatch.setenv(name, value)
-        yield server
+    yield from serving(Logging(), monkeypatch)
 
 
 def logged(*messages):

@@ -8,14 +8,14 @@ import time
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from threading import Semaphore
+from threading import Event, Semaphore
 
 import psutil
 import pytest
 
 from tests.support import aws, gcp
 from tests.support.aws.server import DENIED
-from tests.support.cli.clouds import GOOGLE, too_big
+from tests.support.cli.clouds import GOOGLE, JOB, too_big
 from tests.support.cli.run import NONSTARTER, STUCK, ago, finish, invoke, launch, on_a_terminal, run
 
 ENGINE = (sys.executable, "-S", Path(__file__).parents[1] / "support" / "cli" / "engine.py")
@@ -58,7 +58,8 @@ def test_it_ends_a_run_whose_job_fits_no_instance(amazon):
     assert (status, out) == (122, "SIGINT\n")
     assert "MISCONFIGURED" in err
     assert "ending the command, because this job of the run will never start" in err
-    assert "batch:CancelJob" not in amazon.calls
+    assert f"terminate-job --region eu-west-1 --job-id {JOB} " in err.splitlines()[-1]
+    assert amazon.jobs[JOB]["status"] == "RUNNABLE"
 
 
 def test_it_kills_a_run_that_waits_for_a_failed_job_and_will_not_be_interrupted(google):
@@ -70,11 +71,64 @@ def test_it_kills_a_run_that_waits_for_a_failed_job_and_will_not_be_interrupted(
     assert "killing what is left" in err
 
 
-def test_where_interrupts_are_ignored_it_asks_the_run_to_terminate(amazon):
+def test_where_interrupts_are_ignored_only_guards_own_reaches_the_run(amazon):
     as_a_background_job = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
     with guarded(*AWS, preexec_fn=as_a_background_job) as (guard, mark):
+        os.killpg(guard.pid, signal.SIGINT)
         amazon.add(too_big(created=ago(0), tags={"nonstarter-run": mark}))
-        assert ended(guard)[:2] == (122, "SIGTERM\n")
+        assert ended(guard)[:2] == (122, "SIGINT\n")
+
+
+def test_the_command_can_catch_an_interrupt_that_guard_was_started_to_ignore(silence):
+    as_a_background_job = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
+    script = "import signal; print(signal.getsignal(signal.SIGINT) is signal.SIG_IGN)"
+    outcome = run("guard", *AWS, sys.executable, "-c", script, preexec_fn=as_a_background_job)
+    assert outcome == (0, "False\n", "")
+
+
+@pytest.mark.parametrize("kill", [os.killpg, os.kill])
+def test_killing_guard_or_its_group_leaves_no_engine_behind_a_wrapper(silence, kill):
+    guard = launch("guard", *AWS, "sh", "-c", "sleep 300 & echo started; wait")
+    assert guard.stdout.readline() == "started\n"
+    kill(guard.pid, signal.SIGKILL)
+    assert finish(guard).status == -signal.SIGKILL  # the engine would hold its pipes open
+
+
+def test_what_a_command_that_ends_by_itself_has_started_lives_on(silence):
+    status, out, _ = run("guard", *AWS, "sh", "-c", "(sleep 1; echo later) &")
+    assert (status, out) == (0, "later\n")
+
+
+def test_the_runs_id_is_put_in_the_arguments_only_if_asked_for(silence):
+    command = ["--", "sh", "-c", 'echo "$1 $NONSTARTER_RUN"', "sh", "id={run}"]
+    given, mark = run("guard", *AWS, "--expand", *command).out.split()
+    assert (given, run("guard", *AWS, *command).out.split()[0]) == (f"id={mark}", "id={run}")
+
+
+@pytest.mark.parametrize(
+    ("options", "is_set"), [(AWS, 1), ((*AWS, "--no-engine-labels"), 0), (GOOGLE, 0)]
+)
+def test_on_aws_it_sets_the_engines_labels_unless_told_not_to(silence, options, is_set):
+    assert run("guard", *options, "env").out.count('TAGS={"nonstarter-run": "run-') == 2 * is_set
+
+
+def test_a_last_look_that_hangs_ends_at_a_signal(amazon):
+    looking, may_answer = Event(), Event()
+
+    def hang(*_):
+        looking.set()
+        may_answer.wait(STUCK)
+
+    with guarded(*AWS, engine=["stubborn"]) as (guard, mark):
+        amazon.add(too_big(created=ago(0), tags={"nonstarter-run": mark}))
+        assert guard.stdout.readline() == "SIGINT\n"
+        amazon.before_answer = hang
+        print(file=guard.stdin, flush=True)
+        assert looking.wait(STUCK)
+        guard.terminate()
+        status, _, err = ended(guard)
+    may_answer.set()
+    assert (status, "some may be left" in err) == (122, True)
 
 
 def test_on_aws_it_leaves_a_healthy_run_and_a_neighbours_stuck_job_alone(amazon):
@@ -182,6 +236,7 @@ def test_on_a_terminal_ctrl_c_arrives_once_and_job_control_works(silence):
         ([], "name one cloud"),
         ([*AWS, *GOOGLE], "name one cloud"),
         (["--queue", ""], "is not a job queue's name"),
+        (["--region", "eu-west-1", "--own-new-jobs"], "--own-new-jobs needs --queue"),
         ([*AWS, "--label", "team"], "KEY=VALUE"),
         ([*AWS, "--every", "0s"], "a duration above zero"),
     ],

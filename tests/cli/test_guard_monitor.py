@@ -133,8 +133,9 @@ def test_a_stall_is_only_warned_of_and_only_once(amazon, capsys):
 @pytest.mark.parametrize(
     ("fields", "narrowing", "warnings"),
     [
-        ({}, {}, 1),
-        ({"tags": {"team": "a"}}, {"labels": {"team": "a"}, "name_prefix": "ALIGN"}, 1),
+        ({}, {}, 2),
+        ({"tags": {"nonstarter-run": "none"}}, {}, 2),
+        ({"tags": {"team": "a"}}, {"labels": {"team": "a"}, "name_prefix": "ALIGN"}, 2),
         ({"tags": {"team": "b"}}, {"labels": {"team": "a"}}, 0),
         ({}, {"name_prefix": "SORT"}, 0),
         ({"tags": {"nonstarter-run": "run-another"}}, {}, 0),
@@ -223,3 +224,43 @@ def test_a_closed_region_is_asked_once_and_does_not_keep_a_lost_run_alive(google
     google.put(gcp.missing_gpu(labels=OURS))
     assert Guard(GoogleTarget("example-project")).gives_up_at(1, 10, 11) == 11
     assert sum("us-central1" in each.parent for each in google.requests["ListJobs"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "ends"),
+    [
+        ({}, True),
+        ({"created": -1}, False),
+        ({"jobName": "SORT"}, False),
+        ({"tags": {"nonstarter-run": "run-another"}}, False),
+    ],
+)
+def test_with_the_opt_in_a_new_job_that_matches_is_the_runs(amazon, fields, ends):
+    amazon.add(too_big(**fields))
+    assert (Guard(name_prefix="ALIGN", owns_new_jobs=True).gives_up_at(1) == 1) is ends
+
+
+@pytest.mark.parametrize(
+    ("fields", "advice"),
+    [
+        ({}, "For Nextflow, add `process.resourceLabels = "),
+        ({"jobDefinition": "own:1"}, "label its jobs nonstarter-run with the value of"),
+    ],
+)
+def test_healthy_jobs_of_which_none_is_the_runs_give_one_early_warning(
+    amazon, capsys, fields, advice
+):
+    guard = Guard()
+    guard.gives_up_at(1)
+    amazon.add(aws.running(2, created=1, **fields))
+    guard.gives_up_at(2, 3)
+    [warning] = capsys.readouterr().err.splitlines()
+    assert "the run is not protected" in warning
+    assert advice in warning
+
+
+def test_once_a_job_of_the_run_is_seen_protection_is_not_checked_again(amazon, capsys):
+    amazon.add(aws.running(1, tags=OURS), aws.running(1, "neighbour"))
+    Guard().gives_up_at(1, 2, 3)
+    assert sum(asked.get("jobStatus") == "SUBMITTED" for _, asked in amazon.requests) == 1
+    assert capsys.readouterr().err == ""

@@ -37,7 +37,7 @@ def test_as_a_process_on_aws(amazon):
     status, out, err = run("scan", "aws")
     assert (status, err) == (1, "")
     assert out.startswith("MISCONFIGURED: 1 job, holding up 1 more\n")
-    assert "process.cpus" in out
+    assert "process.resourceLimits = [cpus: 2]" in out
     assert {action.partition(":")[2][:3] for action in amazon.calls} == {"Des", "Lis", "Get"}
 
 

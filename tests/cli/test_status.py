@@ -39,7 +39,7 @@ def test_an_open_incident_in_full(deploy):
     deployment = deploy(TEAMS).play(*FLEET, too_big(tags={"team": "rna"}), *behind, until=8)
     status, out, _ = deployment.ask("status")
     assert (status, out.splitlines()[0]) == (1, "OPEN: 1 waiting job, holding up 37 more")
-    for expected in ("queue main", "8m ago", "team=rna", "process.cpus", "slack was told at"):
+    for expected in ("queue main", "8m ago", "team=rna", "resourceLimits", "slack was told at"):
         assert expected in out
     assert f"nonstarter explain --state {deployment.path} job-1\n" in out
 

@@ -23,7 +23,7 @@ def test_the_event_says_which_job_why_and_what_to_change():
     assert data["job"]["resources"] == {"vcpus": 2, "memory_mib": 3000, "image": "example/app:1.0"}
     assert data["job"]["engine"]["name"] == "nextflow"
     assert "example/app:1.0" in data["cause"]["summary"]
-    assert "process.container" in data["cause"]["fix"]
+    assert "`container`" in data["cause"]["fix"]
     assert (data["cause"]["retry_helps"], data["cause"]["proven"]) == (False, False)
     assert data["evidence"][0].startswith("CannotPullContainerError")
 

@@ -118,6 +118,9 @@ class AwsScanner(AwsBatch):
             for status in _UNFINISHED:
                 yield from jobs.observed(jobs.listed(status))
 
+    def end(self, job: Observation, reason: str) -> None:
+        self._api.call("batch:TerminateJob", jobId=job.ref.address, reason=reason)
+
     def labels(self, some: Sequence[Observation]) -> list[Mapping[str, str]]:
         """Return each job's tags, reading them if needed. A child or a node has its parent's."""
         owners = [job.ref.id.partition(":")[0].partition("#")[0] for job in some]

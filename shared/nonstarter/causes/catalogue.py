@@ -14,10 +14,11 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nonstarter.canary import is_canary
+from nonstarter.causes.engines import EngineKnobs, engine_of, hint
 from nonstarter.causes.keywords import may_match
 from nonstarter.causes.normalize import normalized, without_names
 from nonstarter.causes.template import fill, placeholders
-from nonstarter.model import UNNAMED, Cloud, Observation
+from nonstarter.model import UNNAMED, Cloud, Observation, Resources
 from nonstarter.util.text import masked, plain
 
 _DATA = Path(__file__).parent / "data"
@@ -88,20 +89,6 @@ class Code(Struct, frozen=True, forbid_unknown_fields=True):
 
     category: Category
     meaning: str
-
-
-class EngineKnobs(Struct, frozen=True, forbid_unknown_fields=True):
-    """A workflow engine's names for the settings (knobs) that a fix can mention."""
-
-    title: str
-    both: dict[str, str] = {}
-    aws: dict[str, str] = {}
-    gcp: dict[str, str] = {}
-
-    def on(self, cloud: Cloud) -> dict[str, str]:
-        """Return the engine's setting for each knob, on this cloud."""
-        own: dict[str, str] = getattr(self, cloud)
-        return self.both | own
 
 
 class Data(Struct, frozen=True, forbid_unknown_fields=True):
@@ -236,16 +223,27 @@ class Catalogue:
         return usually if advice.retry_helps is None else advice.retry_helps
 
     def word(
-        self, advice: Advice, job: Observation, text: str, facts: Mapping[str, str], *, proven: bool
+        self,
+        advice: Advice,
+        job: Observation,
+        text: str,
+        facts: Mapping[str, str],
+        *,
+        proven: bool,
+        fit: Resources | None = None,
     ) -> Cause:
-        """Build the cause for this job, filling the templates from `facts`, `text` and the job."""
+        """Build the cause for this job, filling the templates from `facts`, `text` and the job.
+
+        `fit` is a size that would start, for the job's engine to be told.
+        """
         names = _values(placeholders(f"{advice.summary} {advice.fix}"), job, text, facts)
-        hint = _engine_hint(advice.knobs, job)
+        engine = engine_of(job, builtin().engines)
+        how = hint(engine, job, advice.knobs, fit) if engine else ""
         return Cause(
             code=advice.code,
             category=self.category(advice),
             summary=plain(fill(advice.summary, names), 600),
-            fix=plain(f"{fill(advice.fix, names)} {hint}", 1_200),
+            fix=plain(f"{fill(advice.fix, names)} {how}", 1_200),
             retry_helps=self.retry_helps(advice),
             proven=proven,
             culprit=culprit_of(advice, job, text, facts),
@@ -294,18 +292,3 @@ def _names_of(job: Observation) -> dict[str, str]:
     }
     known = {name: value for name, value in names.items() if value and value != UNNAMED}
     return known | ({"quota_scope": f"in {queue.region}"} if "region" in known else {})
-
-
-def _engine_hint(knobs: Sequence[str], job: Observation) -> str:
-    engine = builtin().engines.get(job.engine.name) if job.engine else None
-    if engine is None:
-        return ""
-    known = engine.on(job.ref.queue.cloud)
-    match list(dict.fromkeys(f"`{known[knob]}`" for knob in knobs if knob in known)):
-        case []:
-            return ""
-        case [only]:
-            return f"In {engine.title}, the setting is {only}."
-        case settings:
-            listed = f"{', '.join(settings[:-1])} and {settings[-1]}"
-            return f"In {engine.title}, the settings are {listed}."

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nonstarter.causes import Advice, Catalogue, Category, Cause, proofs
 from nonstarter.causes.catalogue import cause_key, culprit_of, mentions
 from nonstarter.clouds import TRAITS
-from nonstarter.model import Hosts, Message, Observation, State, Weight
+from nonstarter.model import Hosts, Message, Observation, Resources, State, Weight
 from nonstarter.util.text import masked
 
 _MAX_EVIDENCE = 4
@@ -35,6 +35,7 @@ class CandidateCause(Struct, frozen=True):
     proven: bool = False
     weight: Weight = Weight.CURRENT
     rank: int = 0  # its rule's position in the catalogue
+    fit: Resources | None = None  # a size that would start
 
     @property
     def code(self) -> str:
@@ -48,7 +49,7 @@ class CandidateCause(Struct, frozen=True):
     def diagnosis(self, job: Observation, catalogue: Catalogue) -> Diagnosis:
         """Fill in the templates for this job, and gather the evidence."""
         text = self.evidence[0] if self.evidence else ""
-        cause = catalogue.word(self.advice, job, text, self.facts, proven=self.proven)
+        cause = catalogue.word(self.advice, job, text, self.facts, proven=self.proven, fit=self.fit)
         return Diagnosis(cause, evidence_of(job, self.evidence))
 
 
@@ -198,7 +199,7 @@ def _proven(proof: proofs.Proof, catalogue: Catalogue, weight: Weight) -> Candid
     advice = replace(advice, knobs=tuple(k for k in advice.knobs if k not in proof.fitting_knobs))
     category = catalogue.category(advice)
     return CandidateCause(
-        advice, category, (proof.evidence,), proof.facts, proven=True, weight=weight
+        advice, category, (proof.evidence,), proof.facts, proven=True, weight=weight, fit=proof.fit
     )
 
 

@@ -1,14 +1,17 @@
 """Proves by arithmetic that a job cannot start. If anything is unknown, there is no proof."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from nonstarter.causes.catalogue import builtin
 from nonstarter.model import Environment, Machine, Message, Observation, Resources
 
 # Hosts have been measured to offer from 93.6% to 97.4% of their nominal memory.
 _SURE_SHARE_OF_MEMORY = 0.93
+_AMOUNTS = {"cpus": "vcpus", "memory": "memory_mib", "gpu": "gpus"}  # each knob's field
 
 
 class Proof(Struct, frozen=True):
@@ -18,6 +21,7 @@ class Proof(Struct, frozen=True):
     facts: dict[str, str]
     evidence: str
     fitting_knobs: tuple[str, ...] = ()  # the engine settings whose amounts are not at fault
+    fit: Resources | None = None  # the nearest size that would start
 
 
 def quota_too_low(message: Message) -> Proof | None:
@@ -37,7 +41,10 @@ def too_big(job: Observation) -> Proof | None:
     An invalid or disabled environment counts too, as it may come back.
     """
     nodes = (job.resources, *job.other_nodes) if job.environments else ()
-    return next(filter(None, (_too_big(node, tuple(job.environments)) for node in nodes)), None)
+    found = (
+        _too_big(node, tuple(job.environments), job.engine and job.engine.name) for node in nodes
+    )
+    return next(filter(None, found), None)
 
 
 def too_few_consumables(job: Observation) -> Proof | None:
@@ -54,8 +61,7 @@ def surely_fits(job: Observation) -> bool:
     """Return whether a known instance type holds each node, within the sure share of its memory."""
     machines = _known_machines(job.environments)
     return all(
-        node.size
-        and any((node.memory_mib or 0) <= _sure_memory(m) for m in fitting(node, machines))
+        node.size and any((node.memory_mib or 0) <= sure_memory(m) for m in fitting(node, machines))
         for node in (job.resources, *job.other_nodes)
     )
 
@@ -78,10 +84,10 @@ def tight_memory(job: Observation) -> Iterator[Message]:
     wanted = job.resources.memory_mib or 0
     machines = fitting(job.resources, _known_machines(job.environments))
     roomiest = max(machines, key=lambda machine: machine.memory_mib, default=None)
-    if roomiest and wanted > _sure_memory(roomiest):
+    if roomiest and wanted > sure_memory(roomiest):
         yield Message(
             f"The job asks for {wanted:,} of the {roomiest.memory_mib:,} MiB that {roomiest.name} "
-            f"has on paper, and a host may offer as little as {_sure_memory(roomiest):,} MiB."
+            f"has on paper, and a host may offer as little as {sure_memory(roomiest):,} MiB."
         )
 
 
@@ -96,9 +102,13 @@ def used_up(job: Observation) -> Iterator[Message]:
 
 
 @lru_cache(maxsize=256)  # thousands of jobs ask for the same few sizes
-def _too_big(node: Resources, environments: tuple[Environment, ...]) -> Proof | None:
-    is_held = any(may_hold(pool, node) for pool in environments)
-    return None if is_held else _why_it_fits_nowhere(node, environments)
+def _too_big(
+    node: Resources, environments: tuple[Environment, ...], engine: str | None
+) -> Proof | None:
+    if any(may_hold(pool, node) for pool in environments):
+        return None
+    known = builtin().engines.get(engine or "")
+    return _why_it_fits_nowhere(node, environments, known.sizes if known else None)
 
 
 def _known_machines(environments: Sequence[Environment]) -> list[Machine]:
@@ -119,11 +129,14 @@ def _fits(node: Resources, machine: Machine) -> bool:
     )
 
 
-def _sure_memory(machine: Machine) -> int:
+def sure_memory(machine: Machine) -> int:
+    """Return the memory, in MiB, that every host of the instance type offers."""
     return int(machine.memory_mib * _SURE_SHARE_OF_MEMORY)
 
 
-def _why_it_fits_nowhere(node: Resources, environments: Sequence[Environment]) -> Proof:
+def _why_it_fits_nowhere(
+    node: Resources, environments: Sequence[Environment], sizes: Sequence[Resources] | None
+) -> Proof:
     machines = list(_allowed(node, _known_machines(environments)))
     pools = ", ".join(pool.name for pool in environments)
     bundle = next((pool.bundle for pool in environments if pool.bundle), None)
@@ -133,50 +146,38 @@ def _why_it_fits_nowhere(node: Resources, environments: Sequence[Environment]) -
     if bundle and not any(machine.gpus for machine in machines):
         evidence = f"No instance type of {pools} has a GPU: {bundle} stands only for types without."
         return Proof("no_gpu", {"request": node.size}, evidence)
-    return _shortfall(node, [m for m in machines if m.gpus or not bundle], environments)
+    return _shortfall(node, [m for m in machines if m.gpus or not bundle], environments, sizes)
 
 
 def _shortfall(
-    node: Resources, machines: Sequence[Machine], environments: Sequence[Environment]
+    node: Resources,
+    machines: Sequence[Machine],
+    environments: Sequence[Environment],
+    sizes: Sequence[Resources] | None,
 ) -> Proof:
-    """Build the proof, comparing the request with the nearest instance type."""
+    """Build the proof, comparing the request with the nearest instance type.
+
+    `sizes` are the only ones that the job's engine submits, if it does not submit any.
+    """
     nearest = min(machines, key=lambda machine: (_distance(node, machine), machine.name))
-    short_of_vcpus = (node.vcpus or 0) > nearest.vcpus
-    short_of_memory = (node.memory_mib or 0) >= nearest.memory_mib
-    short_of_gpus = (node.gpus or 0) > nearest.gpus
-
-    def size(vcpus: float | None, memory_mib: int | None, gpus: int | None) -> str:
-        """Format only the amounts that do not fit."""
-        some = Resources(
-            vcpus=vcpus if short_of_vcpus else None,
-            memory_mib=memory_mib if short_of_memory else None,
-            gpus=gpus if short_of_gpus else None,
-        )
-        no_gpu = "no GPU" if short_of_gpus and not gpus else ""
-        return " and ".join(filter(None, (some.size, no_gpu)))
-
+    offered = Resources(nearest.vcpus, nearest.memory_mib, nearest.gpus)
+    short = _exceeded(node, replace(offered, memory_mib=nearest.memory_mib - 1))
+    fit = _nearest_of(sizes, node, machines) if sizes else _cut_to(nearest, node)
+    changed = _exceeded(node, fit) | _exceeded(fit, node) if fit else set()
     facts = {
-        "asked": size(node.vcpus, node.memory_mib, node.gpus),
+        "asked": _size(node, short),
         "request": node.size,
         "instance_type": nearest.name,
-        "offered": size(nearest.vcpus, nearest.memory_mib, nearest.gpus),
-        "fitting": size(nearest.vcpus, _sure_memory(nearest), nearest.gpus),
+        "offered": _size(offered, short),
+        "fitting": _size(fit, changed) if fit else "",
+        "nominal_memory": f"{nearest.memory_mib:,} MiB" if "memory" in changed else "",
     }
-    if short_of_memory:
-        facts["nominal_memory"] = f"{nearest.memory_mib:,} MiB"
-    alone = Resources(
-        vcpus=node.vcpus if short_of_vcpus else None,
-        memory_mib=node.memory_mib if short_of_memory else None,
-        gpus=node.gpus if short_of_gpus else None,
-    )
-    only_in_combination = any(_fits(alone, machine) for machine in machines)
-    shortages = {"cpus": short_of_vcpus, "memory": short_of_memory, "gpu": short_of_gpus}
+    only_in_combination = any(_fits(_only(node, short), machine) for machine in machines)
     pools = ", ".join(pool.name for pool in environments)
-    has = Resources(nearest.vcpus, nearest.memory_mib, nearest.gpus).size
     usable = " that the job may use" if node.machine_type else ""
     evidence = (
         f"No instance type of {pools}{usable} holds {node.size}; "
-        f"the nearest, {nearest.name}, has {has}."
+        f"the nearest, {nearest.name}, has {offered.size}."
     )
     has_bundle = any(pool.bundle for pool in environments)
     advice = "too_big_in_combination" if only_in_combination or has_bundle else "too_big"
@@ -184,8 +185,54 @@ def _shortfall(
         "too_big_for_its_type" if node.machine_type else advice,
         facts,
         evidence,
-        tuple(knob for knob, is_short in shortages.items() if not is_short),
+        tuple(knob for knob in _AMOUNTS if knob not in changed),
+        fit,
     )
+
+
+def _cut_to(machine: Machine, node: Resources) -> Resources:
+    """Return the request, with each amount cut to what the instance type surely offers."""
+    return Resources(
+        node.vcpus and min(node.vcpus, machine.vcpus),
+        node.memory_mib and min(node.memory_mib, sure_memory(machine)),
+        node.gpus and min(node.gpus, machine.gpus),
+    )
+
+
+def _nearest_of(
+    sizes: Sequence[Resources], node: Resources, machines: Sequence[Machine]
+) -> Resources | None:
+    """Return the size that surely fits an instance type, and is least unlike the request."""
+    fitting_sizes = (
+        replace(size, gpus=node.gpus and min(node.gpus, machine.gpus))
+        for machine in machines
+        for size in sizes
+        if _cut_to(machine, size) == size
+    )
+
+    def difference(size: Resources) -> float:
+        pairs = ((getattr(node, field), getattr(size, field)) for field in _AMOUNTS.values())
+        return sum(abs(1 - given / asked) for asked, given in pairs if asked)
+
+    return min(fitting_sizes, key=difference, default=None)
+
+
+def _exceeded(request: Resources, limit: Resources) -> set[str]:
+    """Return the knobs of the amounts in which the request is above the limit."""
+    amounts = _AMOUNTS.items()
+    return {
+        k for k, field in amounts if (getattr(request, field) or 0) > (getattr(limit, field) or 0)
+    }
+
+
+def _only(size: Resources, knobs: Collection[str]) -> Resources:
+    return Resources(**{field: getattr(size, field) for k, field in _AMOUNTS.items() if k in knobs})
+
+
+def _size(size: Resources, knobs: Collection[str]) -> str:
+    """Format only these amounts of a size."""
+    no_gpu = "no GPU" if "gpu" in knobs and not size.gpus else ""
+    return " and ".join(filter(None, (_only(size, knobs).size, no_gpu)))
 
 
 def _distance(node: Resources, machine: Machine) -> tuple[int, float]:

@@ -74,7 +74,7 @@ def objection(record: JobRecord, verdict: Verdict) -> str | None:
 
 
 def reason(verdict: Verdict) -> str:
-    """Return the cancellation's reason, which the provider passes on to the engine's log."""
+    """Return the cancellation's reason, which AWS keeps as the job's status reason."""
     cause = verdict.cause
     text = f"{OWN_CANCELLATION} ({cause.code}): {cause.summary} {cause.fix}"
     return plain(text, MAX_REASON_LENGTH)

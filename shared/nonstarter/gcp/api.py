@@ -30,7 +30,7 @@ from nonstarter.gcp.retries import (
     signing_in,
 )
 from nonstarter.gcp.tasks import Source
-from nonstarter.model import WAITING, Observation, Page, Queue
+from nonstarter.model import WAITING, Observation, Page, Queue, State
 from nonstarter.ports import Listener
 from nonstarter.util.concurrency import RateLimit
 
@@ -132,16 +132,17 @@ class BatchApi:
 
         return self._job_pages(queue, query, token, convert)
 
-    def cancel_if_waiting(self, name: ResourceName, uid: str) -> None:
+    def cancel_if_waiting(self, name: ResourceName, uid: str, *, or_running: bool = False) -> None:
         """Cancel a job if it still waits and has this uid.
 
         CancelJob takes no uid and ends a running job too, so each attempt reads the job first.
         """
+        states = WAITING | {State.RUNNING} if or_running else WAITING
         request = {"name": str(name.job), "request_id": str(uuid5(NAMESPACE_URL, f"cancel/{uid}"))}
 
         def attempt(timeout: float) -> None:
             job = self.get_job(name)
-            if job and job.ref.id == uid and job.state in WAITING:
+            if job and job.ref.id == uid and job.state in states:
                 self._client.cancel_job(request, retry=None, timeout=timeout)
 
         _unless_absent(partial(self._editor.call, f"cancel {name.job}", attempt))

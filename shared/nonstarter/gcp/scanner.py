@@ -120,6 +120,10 @@ class GoogleScanner(GoogleBatch):
         secrets = self._calls.secrets_of(job) if errors else ()
         return [without_values(error, secrets) for error in errors]
 
+    def end(self, job: Observation, reason: str) -> None:
+        name = ResourceName(job.ref.queue.account, job.ref.queue.region, job.name)
+        self._calls.cancel_if_waiting(name, job.ref.id, or_running=True)
+
     def labels(self, some: Sequence[Observation]) -> list[Mapping[str, str]]:
         return [job.labels for job in some]
 

@@ -132,7 +132,9 @@ def _engine_settings() -> Iterator[str]:
         knobs = dict.fromkeys(knob for settings in engines.values() for knob in settings)
         rows = [[f"Knob on {traits.vendor}", *engines], ["---"] * (len(engines) + 1)]
         for knob in knobs:
-            cells = (f"`{each[knob]}`" if knob in each else "" for each in engines.values())
+            cells = (
+                ", ".join(f"`{name}`" for name in each.get(knob, ())) for each in engines.values()
+            )
             rows.append([f"`{knob}`", *cells])
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
 

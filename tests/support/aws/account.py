@@ -120,6 +120,12 @@ class Account:
             self.on_change(job | ended)
         return {}
 
+    def terminate_job(self, request):
+        job = self.jobs[request["jobId"]]
+        if job["status"] not in ("SUCCEEDED", "FAILED"):
+            job |= {"status": "FAILED", "statusReason": request["reason"], "isTerminated": True}
+        return {}
+
     def register_job_definition(self, request):
         name = request["jobDefinitionName"]
         self.definitions[name] = request | {

@@ -44,7 +44,7 @@ class BatchWithLocations(BatchServer):
         )
 
 
-def _serving(server, monkeypatch):
+def serving(server, monkeypatch):
     with server:
         for name, value in server.environ.items():
             monkeypatch.setenv(name, value)
@@ -56,12 +56,12 @@ def amazon(monkeypatch):
     monkeypatch.setattr("botocore.session.create_loader", _one_loader)
     server = AwsServer()
     server.add(*aws.fleet())
-    yield from _serving(server, monkeypatch)
+    yield from serving(server, monkeypatch)
 
 
 @pytest.fixture
 def google(monkeypatch):
-    yield from _serving(BatchWithLocations(), monkeypatch)
+    yield from serving(BatchWithLocations(), monkeypatch)
 
 
 @pytest.fixture

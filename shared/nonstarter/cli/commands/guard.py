@@ -9,6 +9,8 @@ from importlib.util import find_spec
 
 import click
 
+from nonstarter.cli.guarding.labels import engine_variables
+from nonstarter.cli.guarding.leftovers import settle_leftovers
 from nonstarter.cli.guarding.monitor import RunMonitor
 from nonstarter.cli.guarding.ownership import RUN_VARIABLE, Run
 from nonstarter.cli.live import targets
@@ -34,6 +36,16 @@ from nonstarter.settings import Settings
 )
 @click.option("--name-prefix", metavar="TEXT", default="", help="Only jobs with this name prefix.")
 @click.option(
+    "--own-new-jobs",
+    is_flag=True,
+    help="Take every new job that the options above match for the run's, even with no label.",
+)
+@click.option("--expand", is_flag=True, help="Replace {run} in the command with the run's id.")
+@click.option(
+    "--no-engine-labels", is_flag=True, help="Do not label Metaflow's and miniwdl's jobs."
+)
+@click.option("--cancel", is_flag=True, help="After ending the command, end the jobs that it left.")
+@click.option(
     "--every", type=DurationType(), default="1m", help="How often to check the jobs. Default: 1m."
 )
 @click.option(
@@ -58,6 +70,10 @@ def guard(
     locations: tuple[str, ...],
     labels: tuple[str, ...],
     name_prefix: str,
+    own_new_jobs: bool,
+    expand: bool,
+    no_engine_labels: bool,
+    cancel: bool,
     every: timedelta,
     patience: timedelta,
     grace: timedelta,
@@ -66,17 +82,22 @@ def guard(
     """Run a command, and end it if its jobs will never start.
 
     --queue means AWS, and --project Google. Guard ends the command, with exit status 122, only
-    over a job that has the value of $NONSTARTER_RUN as a label. For any other job it only warns.
-    Otherwise input, output, signals and the exit status pass through.
+    over a job of the run: one that has the value of $NONSTARTER_RUN as a label. For any other job
+    it only warns. Otherwise input, output, signals and the exit status pass through.
 
     \b
-    Example, with one line in nextflow.config:
-      process.resourceLabels = ['nonstarter-run': System.getenv('NONSTARTER_RUN')]
+    Examples, the first with this line in nextflow.config:
+      process.resourceLabels = ['nonstarter-run': System.getenv('NONSTARTER_RUN') ?: 'none']
       nonstarter guard --queue main -- nextflow run main.nf
+      nonstarter guard --queue main -- miniwdl run main.wdl
+      nonstarter guard --queue main --name-prefix snakejob- --own-new-jobs -- snakemake ...
+      nonstarter guard --project genomics --expand -- dsub --label nonstarter-run={run} ...
     """
     is_aws, is_google = any((queues, profile, region)), any((project, locations))
     if is_aws == is_google:
         raise click.UsageError("name one cloud: --queue for AWS, or --project for Google")
+    if own_new_jobs and not any((queues, locations, labels, name_prefix)):
+        raise click.UsageError("--own-new-jobs needs --queue, --location, --name-prefix or --label")
     if sys.platform == "win32":
         raise Failure("guard needs Linux or macOS; on Windows, run it under WSL")
     from nonstarter.cli.guarding.supervisor import supervise
@@ -95,7 +116,13 @@ def guard(
         started_at=wall_clock(),
         labels=dict(label.split("=", 1) for label in labels),
         name_prefix=name_prefix,
+        owns_new_jobs=own_new_jobs,
     )
     monitor = RunMonitor(target, run, settings.policy(), patience)
     environ = os.environ | {RUN_VARIABLE: run.mark}
-    supervise(command, environ, partial(monitor.watch, every), grace)
+    if is_aws and not no_engine_labels:
+        environ |= engine_variables(run.mark, command, os.environ)
+    if expand:
+        command = tuple(word.replace("{run}", run.mark) for word in command)
+    last_look = partial(settle_leftovers, target, run, cancel=cancel)
+    supervise(command, environ, partial(monitor.watch, every), grace, last_look)

@@ -1,16 +1,16 @@
 """Monitors a run's jobs, warns of findings, and decides when to end the run."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import compress
 
 from nonstarter.causes import Category
-from nonstarter.cli.guarding.ownership import RUN_VARIABLE, Owner, Run
+from nonstarter.cli.guarding.labels import not_protected
+from nonstarter.cli.guarding.output import say
+from nonstarter.cli.guarding.ownership import RUN_VARIABLE, Owner, Run, RunJobs
 from nonstarter.cli.live.read_errors import ReadErrors
 from nonstarter.cli.live.targets import Scanner, Target
-from nonstarter.cli.options import warn
 from nonstarter.cli.output.jobs import show
 from nonstarter.cli.output.page import Page, cause_line, words
 from nonstarter.core.policy import Policy
@@ -46,6 +46,7 @@ class RunMonitor:
         self._judged: set[str] = set()  # the ids of the failed jobs
         self._failure: Finding | None = None  # the run's latest configuration failure
         self._idle_since: datetime | None = None
+        self._has_seen_jobs = False
         self._warned: set[object] = set()
 
     def watch(self, every: timedelta, was_suspended: Callable[[], bool]) -> None:
@@ -77,9 +78,12 @@ class RunMonitor:
                 if doomed := next(self._doomed(scanner, monitor, queue), None):
                     return self._give_up(doomed, "this job of the run will never start")
                 self._note_failures(scanner, monitor, queue)
+        if not self._has_seen_jobs:
+            with errors.step():
+                self._check_protection(scanner, monitor)
         if self._failure is None:
             return False
-        if live := self._live_jobs(scanner):
+        if live := self._run_jobs(scanner).live():
             if any(_is_a_retry(job, self._failure.job) for job in live):
                 self._failure = None
             return False
@@ -107,7 +111,7 @@ class RunMonitor:
         """Yield the run's jobs that justify ending it, and warn of the other findings."""
         stuck = monitor.stuck(queue, monitor.view(queue))
         reported = [each for each in stuck if each.explanation.verdict is not Answer.SUSPECTED]
-        owners = self._owners(scanner, [each.job for each in reported])
+        owners = self._run_jobs(scanner).owners([each.job for each in reported])
         for finding, owner in zip(reported, owners, strict=True):
             if owner is Owner.THIS_RUN and self._may_end(finding, monitor):
                 yield finding
@@ -115,7 +119,7 @@ class RunMonitor:
                 self._warn(finding, owner)
 
     def _is_held_up(self, scanner: Scanner, finding: Finding) -> bool:
-        return Owner.THIS_RUN in self._owners(scanner, finding.held_up)
+        return Owner.THIS_RUN in self._run_jobs(scanner).owners(finding.held_up)
 
     def _may_end(self, finding: Finding, monitor: QueueMonitor) -> bool:
         """Return whether the job is misconfigured and, when read again, may be ended."""
@@ -131,7 +135,7 @@ class RunMonitor:
         listed = scanner.failures(queue, self._run.earliest, only_new=True)
         new = [job for job in listed if job.ref.id not in self._judged]
         findings = monitor.failed(new)
-        owners = self._owners(scanner, [each.job for each in findings])
+        owners = self._run_jobs(scanner).owners([each.job for each in findings])
         self._judged.update(job.ref.id for job in new)
         for finding, owner in zip(findings, owners, strict=True):
             category = finding.explanation.cause and finding.explanation.cause.category
@@ -140,16 +144,17 @@ class RunMonitor:
             if owner is Owner.THIS_RUN and category is Category.CONFIGURATION:
                 self._failure = finding
 
-    def _live_jobs(self, scanner: Scanner) -> list[Observation]:
-        """Return the run's unfinished jobs in every queue, ignoring the user's filters."""
-        listed = (job for queue in scanner.queues() for job in scanner.unfinished(queue))
-        jobs = list(filter(self._run.may_have_made, listed))
-        return list(compress(jobs, map(self._run.is_marked_on, jobs, scanner.labels(jobs))))
+    def _check_protection(self, scanner: Scanner, monitor: QueueMonitor) -> None:
+        """Say so if the first jobs to appear are not known to be the run's."""
+        new = self._run_jobs(scanner).new()
+        unsure = new[Owner.UNSURE]
+        if unsure and not new[Owner.THIS_RUN]:
+            example = [*monitor.read_again(unsure[:1]), unsure[0]][0]
+            self._warn_once("unprotected", not_protected(example, len(unsure)))
+        self._has_seen_jobs = bool(unsure or new[Owner.THIS_RUN])
 
-    def _owners(self, scanner: Scanner, jobs: Sequence[Observation]) -> list[Owner]:
-        recent = list(filter(self._run.may_have_made, jobs))
-        labels = dict(zip((job.ref.id for job in recent), scanner.labels(recent), strict=True))
-        return [self._run.owner(job, labels.get(job.ref.id, {})) for job in jobs]
+    def _run_jobs(self, scanner: Scanner) -> RunJobs:
+        return RunJobs(scanner, self._run)
 
     def _warn(self, finding: Finding, owner: Owner) -> None:
         explanation = finding.explanation
@@ -168,8 +173,7 @@ class RunMonitor:
     def _warn_once(self, topic: object, text: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            with suppress(OSError):  # keep guarding even if standard error is closed
-                warn(f"nonstarter guard: {text}")
+            say(text)
 
     def _give_up(self, finding: Finding, why: str) -> bool:
         with suppress(OSError):

@@ -13,6 +13,36 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
 
+class GroupKiller:
+    """A process that kills a process group once this process has died, however that happens.
+
+    It has a group of its own, so that a SIGKILL to ours does not reach it.
+    """
+
+    def __init__(self) -> None:
+        reading, self._writing = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                os.closerange(0, reading)  # or a pipe of the command's would stay open
+                os.closerange(reading + 1, os.sysconf("SC_OPEN_MAX"))
+                group = os.read(reading, 32)
+                os.read(reading, 1)  # returns when the last writer has gone
+                os.killpg(int(group), signal.SIGKILL)
+            finally:
+                os._exit(0)
+        os.setpgid(self.pid, self.pid)
+        os.close(reading)
+
+    def watch_this_group(self) -> None:
+        """Name the calling process's group as the one to kill."""
+        os.write(self._writing, str(os.getpgrp()).encode())
+
+    def release(self) -> None:
+        """In a forked child, let go of the pipe, so that only the parent's death counts."""
+        os.close(self._writing)
+
+
 def adopt_orphans() -> None:
     """On Linux, become the parent of orphaned descendants, so that they can still be found."""
     _prctl(_PR_SET_CHILD_SUBREAPER, 1)

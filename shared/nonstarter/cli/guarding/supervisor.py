@@ -2,7 +2,8 @@
 
 On a terminal the command stays in our process group, so Ctrl-C, Ctrl-Z, `fg` and pipelines work as
 usual, and keyboard signals are not forwarded a second time. With no terminal it has a group of its
-own, so that a signal to our whole group also reaches it only once.
+own, so that a signal to our whole group also reaches it only once. It also has its own where SIGINT
+is ignored, as in a script's background job, so that it catches ours and not the keyboard's.
 
 The monitor is a separate process, so it cannot delay the command's exit by hanging or crashing.
 """
@@ -16,10 +17,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 from typing import NoReturn
 
 from nonstarter.cli.guarding import processes
-from nonstarter.cli.options import Exit, warn
+from nonstarter.cli.guarding.output import say
+from nonstarter.cli.guarding.processes import GroupKiller
+from nonstarter.cli.options import Exit
 from nonstarter.util.text import masked
 
 _FROM_THE_KEYBOARD = frozenset({signal.SIGINT, signal.SIGQUIT})
@@ -30,47 +34,63 @@ _SI_KERNEL = 0x80
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as in a shell
 _TICK = 0.05  # seconds
 _ROUNDS_OF_KILLING = 100
+_LAST_LOOK = timedelta(minutes=1)
 
 Watch = Callable[[Callable[[], bool]], None]
 """Returns when the command must end. Its argument says whether guard has been suspended lately."""
 
 
 def supervise(
-    command: Sequence[str], environ: Mapping[str, str], watch: Watch, grace: timedelta
+    command: Sequence[str],
+    environ: Mapping[str, str],
+    watch: Watch,
+    grace: timedelta,
+    after_ending: Callable[[], None] = lambda: None,
 ) -> NoReturn:
     """Run the command and exit as it does, or end it and exit with 122 once `watch` returns."""
     has_terminal = _has_terminal()
+    ignored = {signal.SIGINT} if signal.getsignal(signal.SIGINT) is signal.SIG_IGN else set()
+    own_group = bool(ignored) or not has_terminal
     signal.signal(signal.SIGCHLD, lambda *_: None)  # if it were ignored, we would miss the exit
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED - ignored)
     processes.adopt_orphans()
-    child = _start(command, environ, mask, own_group=not has_terminal)
+    killer = GroupKiller() if own_group else None
+    spared = {killer.pid} if killer else set()
+    child = _start(command, environ, mask, killer)
     _release_stdio()
-    monitor = _fork(watch)
+    monitor: int | None = _fork(partial(_monitor, watch, os.getpid()), killer)
 
     while True:
-        number, is_typed = _next_signal(has_terminal)
+        number, is_typed = _next_signal(_AWAITED - ignored, has_terminal)
         if number != signal.SIGCHLD:
-            if not is_typed:
-                to_group = number in _ENDINGS and not has_terminal
+            if own_group or not is_typed:
+                to_group = number in _ENDINGS and own_group
                 processes.send(number, [-child.pid if to_group else child.pid])
             continue
         exits = dict(_reaped())
         if child.pid in exits:
-            _stop_monitor(monitor)
+            _stop(monitor, *spared)
             _exit_as(exits[child.pid])
         if monitor in exits:
             if exits[monitor] == Exit.RUN_ENDED:
-                _end_everything(grace)
+                _end_everything(grace, spared)
+                _stop(*spared)
+                _finish(after_ending)
                 os._exit(Exit.RUN_ENDED)
-            _warn("the cloud is no longer watched. The command runs on.")
+            say("the cloud is no longer watched. The command runs on.")
             monitor = None
 
 
 def _start(
-    command: Sequence[str], environ: Mapping[str, str], mask: set[int], *, own_group: bool
+    command: Sequence[str], environ: Mapping[str, str], mask: set[int], killer: GroupKiller | None
 ) -> subprocess.Popen[bytes]:
+    """Start the command. Given a `killer`, it leads a process group of its own."""
+
     def prepare() -> None:
         processes.die_with_parent()
+        if killer:
+            killer.watch_this_group()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     try:
@@ -78,14 +98,14 @@ def _start(
             command,
             env=environ,
             close_fds=False,
-            process_group=0 if own_group else None,
+            process_group=0 if killer else None,
             preexec_fn=prepare,
         )
     except FileNotFoundError:
-        _warn(f"{command[0]}: command not found")
+        say(f"{command[0]}: command not found")
         sys.exit(_NOT_FOUND)
     except OSError as error:
-        _warn(f"{command[0]}: {error.strerror}")
+        say(f"{command[0]}: {error.strerror}")
         sys.exit(_CANNOT_RUN)
 
 
@@ -96,35 +116,52 @@ def _release_stdio() -> None:
     os.dup2(nothing, 1)
 
 
-def _fork(watch: Watch) -> int | None:
-    """Run `watch` in a child process, and return its pid."""
-    guard = os.getpid()
+def _fork(work: Callable[[], int], killer: GroupKiller | None = None) -> int:
+    """Run `work` in a child process, which exits with its result. Return the child's pid."""
     if pid := os.fork():
         return pid
+    try:
+        processes.die_with_parent()
+        if killer:
+            killer.release()
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCONT, signal.SIGTTOU})
+        os._exit(work())
+    except Exception as bug:
+        say(masked(repr(bug), 300))
+    finally:
+        os._exit(1)
 
+
+def _monitor(watch: Watch, guard: int) -> int:
     def was_suspended() -> bool:
         if os.getppid() != guard:
             os._exit(1)
         return signal.SIGCONT in signal.sigpending() and bool(signal.sigwait({signal.SIGCONT}))
 
-    try:
-        processes.die_with_parent()
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCONT, signal.SIGTTOU})
-        watch(was_suspended)
-        os._exit(Exit.RUN_ENDED)
-    except Exception as bug:
-        _warn(masked(repr(bug), 300))
-    finally:
-        os._exit(1)
+    watch(was_suspended)
+    return Exit.RUN_ENDED
 
 
-def _next_signal(has_terminal: bool) -> tuple[int, bool]:
+def _finish(work: Callable[[], None]) -> None:
+    """Do `work` in a child process, unless it hangs or someone is asking guard to end."""
+
+    def run() -> int:
+        work()
+        return 0
+
+    pid = _fork(run)
+    if _outlasting({pid}, _LAST_LOOK, processes.with_descendants):
+        say("the run's jobs were not all checked, so some may be left. `nonstarter scan` shows.")
+    _stop(pid)
+
+
+def _next_signal(awaited: frozenset[signal.Signals], has_terminal: bool) -> tuple[int, bool]:
     """Wait for a signal. Also return whether the keyboard sent it, which only Linux reports."""
     if sys.platform == "linux":
-        info = signal.sigwaitinfo(_AWAITED)
+        info = signal.sigwaitinfo(awaited)
         number, from_terminal = info.si_signo, info.si_code == _SI_KERNEL
     else:
-        number, from_terminal = signal.sigwait(_AWAITED), has_terminal
+        number, from_terminal = signal.sigwait(awaited), has_terminal
     return number, from_terminal and number in _FROM_THE_KEYBOARD
 
 
@@ -135,33 +172,41 @@ def _reaped() -> Iterator[tuple[int, int]]:
             yield ended[0], os.waitstatus_to_exitcode(ended[1])
 
 
-def _stop_monitor(monitor: int | None) -> None:
-    if monitor:
-        processes.send(signal.SIGKILL, processes.with_descendants([monitor]))
+def _stop(*helpers: int | None) -> None:
+    for helper in filter(None, helpers):
+        processes.send(signal.SIGKILL, processes.with_descendants([helper]))
         with suppress(ChildProcessError):
-            os.waitpid(monitor, 0)
+            os.waitpid(helper, 0)
 
 
-def _end_everything(grace: timedelta) -> None:
+def _end_everything(grace: timedelta, spared: set[int]) -> None:
     """Interrupt the command so that it can cancel its jobs, and kill what outlasts `grace`."""
     me = {os.getpid()}
-    left = processes.with_descendants(me) - me
-    # A script's background job inherits an ignored SIGINT.
-    ignores_sigint = signal.getsignal(signal.SIGINT) is signal.SIG_IGN
-    processes.send(signal.SIGTERM if ignores_sigint else signal.SIGINT, left)
 
-    deadline = time.monotonic() + grace.total_seconds()
-    while left and time.monotonic() < deadline and not signal.sigpending() & _ENDINGS:
-        time.sleep(_TICK)
-        left = processes.with_descendants(left | me) - me
-    if left:
-        _warn("killing what is left of the command, which has not cleaned up in time.")
+    def still_there(known: set[int]) -> set[int]:
+        return processes.with_descendants(known | me) - me - spared
+
+    left = still_there(set())
+    processes.send(signal.SIGINT, left)
+    if left := _outlasting(left, grace, still_there):
+        say("killing what is left of the command, which has not cleaned up in time.")
     for _ in range(_ROUNDS_OF_KILLING):  # it may be starting processes as fast as they are killed
-        if not (left := processes.with_descendants(left | me) - me):
+        if not (left := still_there(left)):
             break
         processes.send(signal.SIGKILL, left)
         time.sleep(_TICK)
     dict(_reaped())
+
+
+def _outlasting(
+    pids: set[int], limit: timedelta, still_there: Callable[[set[int]], set[int]]
+) -> set[int]:
+    """Wait for processes to end, and return those that outlast `limit` or a signal to guard."""
+    deadline = time.monotonic() + limit.total_seconds()
+    while pids and time.monotonic() < deadline and not signal.sigpending() & _ENDINGS:
+        time.sleep(_TICK)
+        pids = still_there(pids)
+    return pids
 
 
 def _exit_as(status: int) -> NoReturn:
@@ -183,8 +228,3 @@ def _has_terminal() -> bool:
     except OSError:
         return False
     return True
-
-
-def _warn(text: str) -> None:
-    with suppress(OSError):
-        warn(f"nonstarter guard: {text}")

@@ -65,6 +65,9 @@ class Scanner(Batch, Protocol):
     def unfinished(self, queue: Queue) -> Iterable[Observation]:
         """Return the queue's jobs that are pending, waiting or running."""
 
+    def end(self, job: Observation, reason: str) -> None:
+        """End a job, even if it has started."""
+
     def labels(self, some: Sequence[Observation]) -> Sequence[Mapping[str, str]]:
         """Return each job's labels, even if its listing left them out."""
 

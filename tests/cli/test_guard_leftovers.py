@@ -1,0 +1,71 @@
+"""What guard does about the jobs that an ended command has left."""
+
+import shlex
+
+import pytest
+
+from nonstarter.cli.guarding.leftovers import settle_leftovers
+from nonstarter.cli.guarding.ownership import Run
+from nonstarter.cli.live.targets import AwsTarget, GoogleTarget
+from tests.support import aws, gcp
+from tests.support.aws.server import DENIED
+from tests.support.times import T0
+
+MARK = "run-0123456789abcdef"
+OURS = {"nonstarter-run": MARK}
+MAIN = AwsTarget(queues=("main",))
+NORTH = GoogleTarget("example-project", ("europe-north1",))
+
+
+@pytest.fixture
+def settle(capsys):
+    def settling(target, cancel=False, **run):
+        settle_leftovers(target, Run(mark=MARK, started_at=T0, **run), cancel=cancel)
+        return capsys.readouterr().err.splitlines()
+
+    return settling
+
+
+def test_each_live_job_of_the_run_gets_a_command_and_no_other_job_does(amazon, settle):
+    amazon.add({"jobQueues": [aws.job_queue("other")]}, aws.job(id="neighbour"))
+    amazon.add(aws.job(id="stuck", tags=OURS, jobName="a\x1b[2J\nrm -r"))
+    amazon.add(aws.running(1, "on", queue="other", tags=OURS))
+    amazon.add(aws.job(id="ending", tags=OURS, isTerminated=True))
+    heading, *commands = settle(MAIN)
+    assert heading == "nonstarter guard: the command left 2 jobs. To cancel (--cancel does):"
+    assert [shlex.split(each, comments=True)[-3] for each in commands] == ["stuck", "on"]
+    assert all(map(str.isprintable, commands))
+
+
+def test_a_queue_that_the_run_owns_is_the_only_one_whose_unmarked_jobs_are_cancelled(
+    amazon, settle
+):
+    amazon.add({"jobQueues": [aws.job_queue("other")]}, aws.job(id="elsewhere", queue="other"))
+    amazon.add(aws.job(id="older", created=-1), aws.job(id="new"), aws.running(1, "on"))
+    assert settle(MAIN, cancel=True, owns_new_jobs=True) == [
+        "nonstarter guard: cancelled 2 jobs that the command left."
+    ]
+    assert {id for id, job in amazon.jobs.items() if job["status"] == "FAILED"} == {"new", "on"}
+
+
+def test_on_google_a_running_job_is_named_and_cancelled_too(google, settle):
+    google.put(running := gcp.job((1, "RUNNING"), labels=OURS), other := gcp.job(id="other"))
+    assert settle(NORTH)[1].startswith(
+        f"gcloud batch jobs cancel {gcp.JOB_ID} --location europe-north1 --project example-project"
+    )
+    settle(NORTH, cancel=True)
+    assert (google.state_of(running), google.state_of(other)) == ("CANCELLED", "QUEUED")
+    assert settle(NORTH) == ["nonstarter guard: no job of the run is left."]
+
+
+def test_a_job_that_may_not_be_cancelled_is_still_named(amazon, settle):
+    amazon.add(aws.job(tags=OURS))
+    amazon.fail("batch:TerminateJob", DENIED)
+    refusal, _, command = settle(MAIN, cancel=True)
+    assert ("Grant batch:TerminateJob" in refusal, "--job-id job-1" in command) == (True, True)
+
+
+def test_a_cloud_that_cannot_be_read_is_not_taken_for_an_empty_one(amazon, settle):
+    amazon.fail("batch:ListJobs", DENIED)
+    [line] = settle(MAIN)
+    assert "jobs of the run may be left" in line
