@@ -48,6 +48,10 @@ lock: $(UV) ## Pin the dependencies again
 	$(UV) pip compile -q --no-header --no-annotate --universal --python-version 3.11 \
 		pyproject.toml --all-extras --group dev -o requirements/dev.txt
 	$(MAKE) lock-functions
+	for wanted in requirements/engines/*.in; do \
+		$(UV) pip compile -q --no-header --no-annotate --universal --python-version 3.11 \
+			$$wanted -o $${wanted%.in}.txt || exit; \
+	done
 
 lock-functions: $(UV) ## Pin each function's dependencies to the tested versions
 	for wanted in requirements/*.in; do \
@@ -95,7 +99,12 @@ $(TERRAFORM_LINTS): lint-%: infra-tools
 
 # --- End to end. Google's tests need java and the Cloud SDK's emulators; -rs names any it skips.
 
-E2E := e2e-build e2e-install e2e-aws e2e-gcp e2e-notify e2e-deploy
+E2E := e2e-build e2e-install e2e-aws e2e-gcp e2e-notify e2e-deploy e2e-engines
+
+ENGINES := $(patsubst requirements/%.txt,.tools/%/.installed,$(wildcard requirements/engines/*.txt))
+# A network with only loopback, where Linux allows one. Elsewhere a dead proxy is the only barrier.
+LOOPBACK_ONLY = $(if $(shell unshare -rn ip link set lo up 2> /dev/null && echo yes), \
+	unshare -rn sh -c 'ip link set lo up && exec "$$@"' --)
 
 .PHONY: e2e $(E2E)
 
@@ -118,6 +127,14 @@ e2e-notify: .venv/.installed infra-tools ## Run the built notifiers behind the b
 
 e2e-deploy: .venv/.installed infra-tools ## Follow the guides from a git URL, run doctor, and upgrade 0.1.0
 	$(BIN)/pytest -q -rs -n 2 --dist loadfile tests/e2e/deploy
+
+e2e-engines: .venv/.installed $(ENGINES) ## Run real workflow engines under guard, and apply the fixes
+	$(LOOPBACK_ONLY) $(BIN)/pytest -q -n 2 tests/e2e/engines
+
+.tools/engines/%/.installed: requirements/engines/%.txt | $(UV)
+	$(UV) venv -q --clear --python $(BIN)/python $(@D)
+	$(UV) pip sync -q --python $(@D)/bin/python $<
+	@touch $@
 
 # --- Long runs, as in `make simulate SEEDS=200`, `make fuzz-splitter FUZZ_SECONDS=600` or
 # `make bench ONLY="cold warm"`.

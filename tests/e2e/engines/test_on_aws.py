@@ -1,0 +1,115 @@
+"""Real engines submit a job of 4 vCPUs and 8 GiB to a queue of c6id.large."""
+
+import json
+import os
+
+import pytest
+
+from tests.e2e.engines.runs import (
+    IN_THE_BACKGROUND,
+    assert_left_nothing_unmentioned,
+    assert_submits_a_job_that_fits,
+    guarded,
+    printed_setting,
+    program,
+    with_printed_options,
+)
+from tests.support.cli.run import finish, invoke, launch
+
+QUEUE = ("--queue", "main")
+ROLE = "arn:aws:iam::123456789012:role/job"
+
+
+@pytest.fixture
+def miniwdl(folder, monkeypatch):
+    settings = {
+        "AWS__REGION": "eu-west-1",  # without one, it asks the metadata address
+        "SCHEDULER__CONTAINER_BACKEND": "aws_batch_job",
+        "AWS__TASK_QUEUE": "main",
+        "AWS__FS": "fs-0123",
+        "AWS__FSAP": "fsap-0123",
+        "FILE_IO__ROOT": str(folder),
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(f"MINIWDL__{name}", value)
+    return [program("miniwdl", "miniwdl"), "run", "align.wdl"]
+
+
+@pytest.fixture
+def metaflow(s3, monkeypatch):
+    assert "AWS_BATCH_JOB_ID" not in os.environ  # with it, a task asks the metadata address
+    settings = {
+        "USER": "tester",
+        "DEFAULT_METADATA": "local",
+        "DEFAULT_DATASTORE": "s3",
+        "DATASTORE_SYSROOT_S3": "s3://bucket/metaflow",
+        "S3_ENDPOINT_URL": s3,
+        "BATCH_JOB_QUEUE": "main",
+        "ECS_S3_ACCESS_IAM_ROLE": ROLE,
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(f"METAFLOW_{name}", value)
+    return [program("metaflow"), "align.py", "--no-pylint", "run"]
+
+
+@pytest.fixture
+def snakemake(snakemake_storage):
+    return [
+        *(program("snakemake-aws", "snakemake"), *snakemake_storage, "--executor", "aws-batch"),
+        *("--aws-batch-region", "eu-west-1", "--aws-batch-job-queue", "main"),
+        *("--aws-batch-job-role", ROLE, "--container-image", "example/app:1"),
+    ]
+
+
+def test_miniwdl(amazon, miniwdl, folder):
+    (folder / "own.cfg").write_text('[aws]\njob_tags = {"team": "rna"}\n')
+    err = guarded(QUEUE, [*miniwdl, "--cfg", "own.cfg"])
+    assert "engine miniwdl, step align_reads" in err
+    assert {job["tags"]["team"] for job in amazon.jobs.values()} == {"rna"}
+    assert_left_nothing_unmentioned(err, amazon)
+    assert_submits_a_job_that_fits(with_printed_options(miniwdl, err), amazon)
+
+
+def test_the_workflow_job_of_miniwdl_aws_submit(amazon, miniwdl, monkeypatch):
+    monkeypatch.setenv("PATH", str(miniwdl[0].parent), prepend=os.pathsep)
+    amazon.queues["main"]["tags"] = {}
+    submit = [program("miniwdl", "miniwdl-aws-submit"), "align.wdl", "--no-efs", "--cpu", "4"]
+    submit += ["--workflow-queue", "main", "--image", "example/miniwdl:1"]
+    err = guarded([*QUEUE, "--own-new-jobs", "--cancel"], [*submit, "--wait"])
+    assert (amazon.live, "In miniwdl-aws-submit" in err) == ([], True)
+    assert_submits_a_job_that_fits(with_printed_options(submit, err), amazon)
+
+
+def test_metaflow_in_a_scripts_background(amazon, metaflow, folder):
+    (home := folder / ".metaflowconfig").mkdir()
+    (home / "config.json").write_text(json.dumps({"METAFLOW_BATCH_DEFAULT_TAGS": {"team": "rna"}}))
+    err = guarded(QUEUE, metaflow, **IN_THE_BACKGROUND)
+    assert "engine metaflow, run AlignFlow/" in err
+    assert ", step align_reads" in err
+    assert {job["tags"]["team"] for job in amazon.jobs.values()} == {"rna"}
+    assert_left_nothing_unmentioned(err, amazon)
+    assert amazon.live == []
+
+    flow = folder / "align.py"
+    flow.write_text(
+        flow.read_text().replace("@resources(cpu=4, memory=8192)", printed_setting(err))
+    )
+    assert_submits_a_job_that_fits(metaflow, amazon)
+
+
+def test_snakemake_in_a_scripts_background(amazon, snakemake):
+    options = [*QUEUE, "--name-prefix", "snakejob-", "--own-new-jobs"]
+    err = guarded(options, snakemake, **IN_THE_BACKGROUND)
+    assert "engine snakemake, step align_reads" in err
+    assert_left_nothing_unmentioned(err, amazon)
+    assert_submits_a_job_that_fits(with_printed_options(snakemake, err), amazon)
+
+
+def test_snakemake_without_the_opt_in_is_told_that_it_is_not_protected(amazon, snakemake):
+    guard = launch("guard", *QUEUE, "--every", "1s", "--", *snakemake)
+    warning = next(line for line in guard.stderr if "not protected" in line)
+    assert "add `--name-prefix snakejob- --own-new-jobs`" in warning
+    for job in amazon.live:
+        assert invoke("explain", job).status == 1
+    guard.kill()
+    finish(guard)
