@@ -141,7 +141,7 @@ e2e-engines: .venv/.installed $(ENGINES) ## Run real workflow engines under guar
 
 SEEDS ?= 2000
 FUZZ_SECONDS ?= 30
-FUZZ_TARGETS := $(addprefix fuzz-,splitter readers masking catalogue text)
+FUZZ_TARGETS := $(addprefix fuzz-,splitter readers masking catalogue text check)
 
 .PHONY: simulate fuzz fuzz-scaling $(FUZZ_TARGETS) bench
 

@@ -8,7 +8,7 @@ from math import ceil
 from typing import Any
 
 from bench.prices import Bill, Item
-from tests.support.aws.account import AwsError
+from tests.support.aws.errors import AwsError
 from tests.support.aws.server import AwsServer
 from tests.support.aws.table import INDEXES
 

@@ -39,6 +39,12 @@ def texts(random: Random) -> Iterator[Pump]:
         yield _of_bytes(targets.text, start, unit, 32_000)
 
 
+def configurations(random: Random) -> Iterator[Pump]:
+    while True:
+        start, unit = _cut(random.choice(seeds.configurations()), random)
+        yield _of_bytes(targets.check, start, unit, 32_000)
+
+
 def records(random: Random) -> Iterator[Pump]:
     """Grow two lists at once, to find work that is done for each pair of their items."""
     while True:

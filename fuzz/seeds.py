@@ -26,6 +26,51 @@ _KINDS_THAT_NO_CASE_HAS = (
     {"jobs": [_JOB], "jobSummaryList": [{"jobId": "a", "status": "FAILED"}]},
     {"Records": [{"body": json.dumps(_JOB)}]},
 )
+_SIZE = {"resourceRequirements": [{"type": "VCPU", "value": "2"}]}
+_TASKS = {"taskProperties": [{"containers": [{"name": "a", "command": ["b"], **_SIZE}]}]}
+_OVERRIDES = _SIZE | {"command": ["a"], "environment": [{"name": "A", "value": "b"}]}
+_NODES = {
+    "numNodes": 2,
+    "nodePropertyOverrides": [{"targetNodes": "0:", "containerOverrides": _SIZE}],
+}
+_ALLOCATION = {
+    "instances": [{"policy": {"machineType": "a", "accelerators": [{"type": "b", "count": 1}]}}],
+    "location": {"allowedLocations": ["regions/c"]},
+    "network": {"networkInterfaces": [{"network": "d", "noExternalIpAddress": True}]},
+}
+_PROCESS = {"cpus": "{ 2 * task.attempt }", "memory": {"bytes": 9}, "resourceLimits": {"cpus": 1}}
+
+REQUESTS = tuple(
+    json.dumps(each)
+    for each in (
+        {"jobQueue": "q", "containerOverrides": _OVERRIDES, "ecsPropertiesOverride": _TASKS},
+        {"jobQueue": "q", "nodeOverrides": _NODES},
+        {
+            "taskGroups": [{"taskSpec": {"computeResource": {"cpuMilli": 1}}}],
+            "allocationPolicy": _ALLOCATION,
+        },
+        {"process": _PROCESS | {"maxRetries": 2, "withLabel:a": _PROCESS}, "aws": {"region": "b"}},
+    )
+)
+"""What `check` reads as JSON."""
+
+DEFINITIONS = (
+    {"containerProperties": _SIZE, "ecsProperties": _TASKS},
+    {
+        "nodeProperties": {
+            "numNodes": 2,
+            "nodeRangeProperties": [{"targetNodes": ":", "container": _SIZE}],
+        }
+    },
+)
+
+
+def configurations() -> tuple[str, ...]:
+    return (
+        "process.'withLabel:a'.memory = {\n 6.GB * (task.attempt + 1) // b\n}\naws.region = 'c'\n",
+        "process.resourceLimits = [cpus: 4, memory: '15.GB']\nprocess.maxRetries = 2\n",
+        "{ 2 ** task.attempt / 1.5.MB - 1 }",
+    )
 
 
 @cache

@@ -3,21 +3,27 @@
 import io
 import json
 import struct
-from contextlib import closing
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from fuzz import seeds
+from nonstarter.aws.submissions import read_request, submission_of
 from nonstarter.causes import Catalogue
 from nonstarter.causes.diagnosis import why_it_failed
+from nonstarter.errors import BadRecord
+from nonstarter.gcp.job_specs import read_spec
 from nonstarter.inspection.explanation import explain
 from nonstarter.inspection.text import reader
 from nonstarter.inspection.text.explanation import TextExplanation, causes_in, without_a_cause
 from nonstarter.local.jsonl_publisher import JsonLinesPublisher
 from nonstarter.local.sqlite_store import SqliteStore
 from nonstarter.model import Cloud, JobRef, Message, Observation, Queue, State
+from nonstarter.preflight.nextflow import config
+from nonstarter.preflight.nextflow.processes import on_fargate, processes
 from nonstarter.replay import recording
 from nonstarter.replay.files.documents import Document
 from nonstarter.replay.files.splitter import split
@@ -52,7 +58,7 @@ def readers(data: bytes) -> None:
     """A real record with one field changed is refused, or can be judged and published."""
     if len(data) < EDIT.size:
         return
-    stream = io.BytesIO(json.dumps(_edited(data)).encode())
+    stream = io.BytesIO(json.dumps(_edited(data, seeds.records())).encode())
     items = recording.in_order(item for item in recording.read(stream) if isinstance(item, Item))
     now, output = max((item.at for item in items if item.at), default=_NOW), io.BytesIO()
     with closing(SqliteStore()) as store:
@@ -94,15 +100,39 @@ def text(data: bytes) -> None:
     assert any(each.cause and each.cause.code == "job_spec_invalid" for each in after)
 
 
+def check(data: bytes) -> None:
+    """Any file, and any request with one field changed, is refused or can be judged."""
+    text = "".join(read_text(io.BytesIO(data)))
+    with suppress(BadRecord):
+        config.is_flat(text)
+        _size(config.from_flat(text))
+    with suppress(BadRecord):
+        _size(config.from_flat(f"process.memory = {text}"))
+    if len(data) < EDIT.size:
+        return
+    document = _edited(data, seeds.REQUESTS)
+    _size(config.from_document(document))
+    with suppress(BadRecord):
+        read_spec(document)
+    for definition in seeds.DEFINITIONS:
+        with suppress(BadRecord):
+            submission_of(read_request(document), definition)
+
+
+def _size(pipeline: config.Config) -> None:
+    for process in processes(pipeline, "main"):
+        assert [on_fargate(size) for size in process.attempts]
+
+
 def _explained_text(data: bytes) -> list[TextExplanation]:
     transcript = reader.read(read_text(io.BytesIO(data)))
     return causes_in(transcript, "-", _POLICY.catalogue) or [without_a_cause(transcript, "-")]
 
 
-def _edited(data: bytes) -> Any:
+def _edited(data: bytes, records: Sequence[str | bytes]) -> Any:
     which, where, how = EDIT.unpack_from(data)
     text = data[EDIT.size :].decode(errors="surrogateescape")
-    record = json.loads(seeds.records()[which % len(seeds.records())])
+    record = json.loads(records[which % len(records)])
     slots = list(seeds.slots(record))
     container, key = slots[where % len(slots)]
     match how % 4:

@@ -135,6 +135,7 @@ class Machine(_Value, frozen=True):
     vcpus: int
     memory_mib: int
     gpus: int = 0
+    architecture: str | None = None  # as EC2 names it
 
     def is_of(self, type_or_family: str) -> bool:
         return type_or_family in (self.name, self.name.partition(".")[0])

@@ -10,7 +10,7 @@ from nonstarter.cli.guarding.ownership import Run
 from nonstarter.cli.live.targets import AwsTarget, GoogleTarget
 from nonstarter.core.policy import Policy
 from tests.support import aws, gcp
-from tests.support.aws.account import AwsError
+from tests.support.aws.errors import AwsError
 from tests.support.aws.server import DENIED
 from tests.support.cli.clouds import too_big
 from tests.support.times import T0, minute

@@ -6,7 +6,7 @@ import pytest
 
 from nonstarter.aws import scanner
 from tests.support import aws, gcp
-from tests.support.aws.account import AwsError
+from tests.support.aws.errors import AwsError
 from tests.support.aws.server import DENIED
 from tests.support.cli.clouds import GOOGLE, PROJECT, too_big
 from tests.support.cli.run import NONSTARTER, STUCK, ago, finish, invoke, launch, on_a_terminal, run

@@ -2,6 +2,7 @@ import pytest
 
 from nonstarter.util.text import (
     MAX_TEXT_LENGTH,
+    listed,
     masked,
     plain,
     secret_values,
@@ -203,3 +204,10 @@ def test_a_secret_that_is_assigned_inside_a_value_or_a_command_is_masked(variabl
 
 def test_an_account_key_is_masked_by_its_name_alone():
     assert masked("AccountName=a;AccountKey=Ab/Cd+Ef==;b") == "AccountName=a;AccountKey=***;b"
+
+
+@pytest.mark.parametrize(
+    ("names", "text"), [("", ""), ("a", "a"), ("abc", "a, b or c"), ("abcdef", "a, b or 4 more")]
+)
+def test_names_are_listed_as_in_a_sentence(names, text):
+    assert listed(names, "or", most=3) == text

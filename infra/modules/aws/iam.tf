@@ -27,6 +27,18 @@ locals {
       Action   = ["autoscaling:DescribeAutoScalingGroups", "autoscaling:DescribeScalingActivities", "ec2:DescribeInstanceTypes", "ec2:DescribeInstances"]
       Resource = ["*"] # nor can these
     }
+    AuditEnvironments = {
+      Action   = ["ec2:DescribeInstanceTypeOfferings", "ec2:DescribeRouteTables", "ec2:DescribeSecurityGroups", "ec2:DescribeSubnets", "ec2:DescribeVpcEndpoints"]
+      Resource = ["*"]
+    }
+    ReadInstanceProfiles = {
+      Action   = ["iam:GetInstanceProfile"]
+      Resource = ["arn:${local.partition}:iam::${local.account}:instance-profile/*"]
+    }
+    ReadEc2Quotas = {
+      Action   = ["servicequotas:GetServiceQuota"]
+      Resource = ["arn:${local.partition}:servicequotas:${local.here}:ec2/*"]
+    }
     ReadClusters = {
       Action   = ["ecs:DescribeContainerInstances", "ecs:ListContainerInstances"]
       Resource = [for kind in ["cluster", "container-instance"] : "arn:${local.partition}:ecs:${local.here}:${kind}/*"]

@@ -28,6 +28,7 @@ _SECONDS_TO_ANSWER = {"dynamodb": 3, "sns": 4, "events": 4}
 _SECONDS_FOR_OTHERS = 8
 _SECONDS_TO_SAVE = 5  # the others leave this much before a deadline, to publish and to save
 _CONNECTIONS = 32
+_SDK_NAMES = {"servicequotas": "service-quotas"}  # where they differ from IAM's
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,12 @@ class Clients:
         match resource.split(":"):
             case ["arn", _, service, region, *_]:
                 self._regions[service] = region
+
+    def in_region(self, service: str, region: str) -> "Clients":
+        """Return clients with the same credentials, which call a service in another region."""
+        other = Clients(self._session, self.clock)
+        other._regions[service] = region
+        return other
 
     def call(self, action: str, **parameters: Any) -> Any:
         """Make one call and return its response. Raises Unavailable."""
@@ -95,7 +102,7 @@ class Clients:
                 self._clients[service] = self._connect(service)
             return self._clients[service]
 
-    def _connect(self, service: Any) -> Any:
+    def _connect(self, service: str) -> Any:
         to_answer = _SECONDS_TO_ANSWER.get(service, _SECONDS_FOR_OTHERS)
         config = Config(
             connect_timeout=_SECONDS_TO_CONNECT,
@@ -105,7 +112,8 @@ class Clients:
             retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},  # backs off with jitter
         )
         self._session = self._session or boto3.Session()
-        client = self._session.client(service, self._regions.get(service), config=config)
+        name: Any = _SDK_NAMES.get(service, service)
+        client = self._session.client(name, self._regions.get(service), config=config)
         longest = _SECONDS_TO_CONNECT + to_answer
         longest += 0 if service in _SECONDS_TO_ANSWER else _SECONDS_TO_SAVE
         client.meta.events.register("before-send", partial(self._admit, service, longest))

@@ -67,14 +67,15 @@ class EnvironmentCache:
         found = QueueEnvironments()
         try:
             with self._clients.if_allowed("reading compute environments"):
-                found = self._read(queue, fresh=fresh)
+                found = self.read(queue, fresh=fresh)
         except Unavailable as error:
             self._faults[queue] = self._clients.clock() + _KEEP_FAULT, error
             raise
         self._environments[queue] = now + _KEEP, found
         return found
 
-    def _read(self, queue: Queue, *, fresh: bool) -> QueueEnvironments:
+    def read(self, queue: Queue, *, fresh: bool) -> QueueEnvironments:
+        """Read the queue's environments. Unlike `get`, it raises if they may not be read."""
         job_queue = next(self.job_queues(jobQueues=[queue.name]), None) if queue.name else None
         if job_queue is None or not job_queue.environment_names:
             return QueueEnvironments()
@@ -104,11 +105,11 @@ class EnvironmentCache:
             return machines
         machines = {}
         with self._clients.if_allowed("comparing jobs with instance types"):
-            machines = {machine.name: machine for machine in self._describe(named)}
+            machines = {machine.name: machine for machine in self.describe(named)}
             self._machines[named] = now + _KEEP_MACHINES, machines
         return machines
 
-    def _describe(self, named: Iterable[str]) -> Iterator[Machine]:
+    def describe(self, named: Iterable[str]) -> Iterator[Machine]:
         # A filter skips an unknown type, whereas asking by name would fail the whole call.
         patterns = sorted(name if "." in name else f"{name}.*" for name in named)
         for some in batches(patterns, _VALUES_PER_FILTER):

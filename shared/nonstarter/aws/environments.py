@@ -16,6 +16,7 @@ class Order(ApiType, frozen=True, kw_only=True):
 class JobQueue(ApiType, frozen=True, kw_only=True):
     job_queue_arn: Name
     job_queue_type: str | None = None
+    state: str = "ENABLED"
     status: str = "VALID"
     scheduling_policy_arn: NameIfAny = None
     compute_environment_order: tuple[Order, ...] = ()
@@ -45,7 +46,15 @@ class InstanceRequirements(ApiType, frozen=True, kw_only=True):
     allowed_instance_types: tuple[str, ...] = ()
 
 
+class NetworkConfiguration(ApiType, frozen=True, kw_only=True):
+    subnets: tuple[str, ...] = ()
+    security_groups: tuple[str, ...] = ()
+
+
 class InstanceLaunchTemplate(ApiType, frozen=True, kw_only=True):
+    ec2_instance_profile_arn: str | None = None
+    network_configuration: NetworkConfiguration = NetworkConfiguration()
+    capacity_option_type: str = ""
     instance_requirements: InstanceRequirements = InstanceRequirements()
 
 
@@ -58,6 +67,11 @@ class ComputeResources(ApiType, frozen=True, kw_only=True):
     instance_types: tuple[str, ...] = ()
     max_vcpus: int | None = field(default=None, name="maxvCpus")
     desired_vcpus: int | None = field(default=None, name="desiredvCpus")
+    allocation_strategy: str = "BEST_FIT"
+    subnets: tuple[str, ...] = ()
+    security_group_ids: tuple[str, ...] = ()
+    instance_role: str | None = None
+    launch_template: dict[str, object] = {}
     managed_instances_provider: ManagedInstancesProvider = ManagedInstancesProvider()
 
 
@@ -131,16 +145,24 @@ class GpuInfo(Ec2Type, frozen=True, kw_only=True):
     gpus: tuple[Gpu, ...] = ()
 
 
+class ProcessorInfo(Ec2Type, frozen=True, kw_only=True):
+    supported_architectures: tuple[str, ...] = ()
+
+
 class InstanceType(Ec2Type, frozen=True, kw_only=True):
     instance_type: Name
     vcpus: VcpuInfo = field(name="VCpuInfo")
     memory_info: MemoryInfo
     gpu_info: GpuInfo = GpuInfo()
+    processor_info: ProcessorInfo = ProcessorInfo()
 
 
 def machine_of(described: InstanceType) -> Machine:
     gpus = sum(max(gpu.count, gpu.logical_gpu_count) for gpu in described.gpu_info.gpus)
-    return Machine(described.instance_type, described.vcpus.count, described.memory_info.mib, gpus)
+    supported = described.processor_info.supported_architectures
+    architecture = next((each for each in supported if each != "i386"), None)
+    size = described.vcpus.count, described.memory_info.mib, gpus
+    return Machine(described.instance_type, *size, architecture)
 
 
 def environments_of(

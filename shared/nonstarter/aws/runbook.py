@@ -7,11 +7,10 @@ success has followed, and environments that could not have taken the job.
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import takewhile
-from math import ceil
 from typing import Any
 
 from msgspec.structs import replace
@@ -42,21 +41,38 @@ class Runbook:
         self._queue = queue_environments
         self._now = clients.clock()
         nodes = 1 if job.other_nodes else job.resources.nodes or 1
-        self._vcpus = ceil((job.resources.vcpus or 0) * nodes)
+        self._vcpus = proofs.vcpus_needed(job.resources, nodes)
 
     def clues(self) -> list[Message]:
-        """Check `maxvCpus`, recent launches and cluster membership, and return the clues."""
+        """Check `maxvCpus`, launches, cluster membership and the set-up, and return the clues."""
         found = list(self._capped())
         for environment in filter(self._could_take_the_job, self._queue.environments):
             pool = self._queue.described.get(environment.name)
             if pool is None or not pool.launches_instances:
                 continue
+            failures: list[str] = []
+            unjoined: list[str] = []
             with self._check("looking for failed launches"):
                 found += self._without_a_group(pool)
-                found += self._failed_launches(pool)
+                failures += self._failed_launches(pool)
             with self._check("looking for instances that never joined"):
-                found += self._unjoined(pool)
+                unjoined += self._unjoined(pool)
+            # A failed launch is in AWS's own words, which are better than the audit's.
+            found += [*(failures or self._audit(environment, pool, unjoined)), *unjoined]
         return [Message(text) for text in dict.fromkeys(found)]
+
+    def _audit(
+        self, environment: Environment, pool: ComputeEnvironment, unjoined: list[str]
+    ) -> list[str]:
+        # Few invocations get here, so a cold start does not import the audit.
+        from nonstarter.aws.account import AwsAccount, pool_of
+        from nonstarter.preflight.aws.clues import audit_clues
+
+        with suppress(Unavailable):  # the other checks have logged it
+            if not unjoined and self._in_service(pool):
+                return []  # hosts have joined, or still have time to
+        account, node = AwsAccount(self._clients), self._job.resources
+        return list(audit_clues(pool_of(environment, pool), account, node, *unjoined))
 
     def _capped(self) -> Iterator[str]:
         environments = self._queue.environments
@@ -68,7 +84,7 @@ class Runbook:
             )
 
     def _is_capped(self, environment: Environment) -> bool:
-        return environment.max_vcpus is not None and environment.max_vcpus < self._vcpus
+        return proofs.is_capped(environment, self._vcpus)
 
     def _could_take_the_job(self, environment: Environment) -> bool:
         too_small = proofs.too_big(replace(self._job, environments=(environment,)))
@@ -110,13 +126,7 @@ class Runbook:
         """Yield a clue if instances have had time to join, and no later one has joined either."""
         if pool.ecs_cluster_arn is None or pool.container_orchestration_type != "ECS":
             return
-        members = [
-            instance["InstanceId"]
-            for group in self._groups_of(pool)
-            for instance in group.get("Instances", ())
-            if instance["LifecycleState"] == "InService"
-        ]
-        launched = dict(self._launch_times(members))
+        launched = dict(self._launch_times(self._in_service(pool)))
         joined = set(self._joined(pool.ecs_cluster_arn)) if launched else set()
         unjoined = sorted(
             id_
@@ -130,6 +140,14 @@ class Runbook:
                 f"Instance {unjoined[0]}{others}, up for over {_MINUTES_TO_JOIN} minutes, "
                 f"never joined the ECS cluster of {pool.compute_environment_name}."
             )
+
+    def _in_service(self, pool: ComputeEnvironment) -> list[str]:
+        return [
+            instance["InstanceId"]
+            for group in self._groups_of(pool)
+            for instance in group.get("Instances", ())
+            if instance["LifecycleState"] == "InService"
+        ]
 
     def _launch_times(self, ids: Sequence[str]) -> Iterator[tuple[str, datetime]]:
         for some in batches(ids, _IDS_PER_CALL):

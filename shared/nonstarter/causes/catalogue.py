@@ -84,6 +84,10 @@ class Rule(Advice, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
+class BuiltinRule(Rule, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: str | None = None  # by which a check that finds the same fault gives the same advice
+
+
 class Code(Struct, frozen=True, forbid_unknown_fields=True):
     """The definition of a cause code."""
 
@@ -99,7 +103,7 @@ class Data(Struct, frozen=True, forbid_unknown_fields=True):
     terms: dict[str, tuple[str, ...]]
     engines: dict[str, EngineKnobs]
     advice: dict[str, Advice]
-    rules: tuple[Rule, ...]
+    rules: tuple[BuiltinRule, ...]
     phrases: dict[str, str] = {}
 
 
@@ -210,8 +214,9 @@ class Catalogue:
 
     @staticmethod
     def advice(name: str) -> Advice:
-        """Return the advice for a cause that no message states: a proof, or an unknown cause."""
-        return builtin().advice[name]
+        """Return the advice for a cause that no message states, such as a proof, by its name."""
+        data = builtin()
+        return data.advice.get(name) or {rule.name: rule for rule in data.rules}[name]
 
     @staticmethod
     def category(advice: Advice) -> Category:

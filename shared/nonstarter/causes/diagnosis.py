@@ -153,7 +153,7 @@ def _candidates(
 ) -> Iterator[CandidateCause]:
     for message in messages:
         if proof := proofs.quota_too_low(message):
-            yield _proven(proof, catalogue, message.weight)
+            yield from_proof(proof, catalogue, message.weight)
         elif match := catalogue.match(message.text, job.ref.queue.cloud):
             rank, rule = match
             category = catalogue.category(rule)
@@ -165,12 +165,12 @@ def _placement(job: Observation, catalogue: Catalogue) -> Iterator[CandidateCaus
     if job.state is not State.QUEUED:
         return
     if proof := proofs.too_few_consumables(job):
-        yield _proven(proof, catalogue, Weight.CURRENT)
+        yield from_proof(proof, catalogue)
     faults = tuple(pool.fault for pool in job.environments if pool.fault)
     if faults and len(faults) == len(job.environments):
         yield _unusable(faults, job, catalogue)
     elif proof := proofs.too_big(job):
-        yield _proven(proof, catalogue, Weight.CURRENT)
+        yield from_proof(proof, catalogue)
 
 
 def _unusable(faults: Sequence[str], job: Observation, catalogue: Catalogue) -> CandidateCause:
@@ -184,7 +184,10 @@ def _unusable(faults: Sequence[str], job: Observation, catalogue: Catalogue) -> 
 def _unexplained(
     job: Observation, catalogue: Catalogue, evidence: tuple[str, ...]
 ) -> CandidateCause:
-    """Return `unknown`, with the advice for the job's state and for who supplies its hosts."""
+    """Return `unknown`, with the advice for an unconfirmed clue, or the job's state and hosts."""
+    clues = _candidates(job.clues, job, catalogue)
+    if lead := next((each for each in clues if each.category is Category.UNKNOWN), None):
+        return replace(lead, evidence=(*lead.evidence, *evidence))
     name = TRAITS[job.ref.queue.cloud].fallback_advice[job.state]
     usable = [pool for pool in job.environments if not pool.fault and job.state is State.QUEUED]
     hosts = {pool.hosts for pool in usable}
@@ -194,12 +197,18 @@ def _unexplained(
     return replace(candidate, facts={"environment": usable[0].name})
 
 
-def _proven(proof: proofs.Proof, catalogue: Catalogue, weight: Weight) -> CandidateCause:
-    advice = catalogue.advice(proof.advice)
+def from_proof(
+    proof: proofs.Proof,
+    catalogue: Catalogue,
+    weight: Weight = Weight.CURRENT,
+    *,
+    proven: bool = True,
+) -> CandidateCause:
+    advice = catalogue.advice(proof.advice) if isinstance(proof.advice, str) else proof.advice
     advice = replace(advice, knobs=tuple(k for k in advice.knobs if k not in proof.fitting_knobs))
     category = catalogue.category(advice)
     return CandidateCause(
-        advice, category, (proof.evidence,), proof.facts, proven=True, weight=weight, fit=proof.fit
+        advice, category, (proof.evidence,), proof.facts, proven, weight, fit=proof.fit
     )
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from nonstarter.causes import fargate
 from nonstarter.model import Cloud, Observation, Resources
+from nonstarter.util.text import listed
 
 Settings = dict[str, str | tuple[str, ...]]
 """By knob. A knob may need several settings."""
@@ -18,7 +19,8 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,128}", re.ASCII)
 class Resize(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How an engine is told a job's size. Each text is a `string.Template`."""
 
-    sentence: str  # with $amounts: those below, joined
+    sentence: str  # with $line
+    line: str = "$amounts"  # to paste; $amounts are those below, joined
     joint: str = " "
     cpus: str
     memory: str
@@ -75,17 +77,20 @@ def hint(engine: EngineKnobs, job: Observation, knobs: Sequence[str], fit: Resou
     if amounts.keys().isdisjoint(knobs):
         return others
     step = job.engine and job.engine.step
-    mib = fit.memory_mib or 0
-    values = {
-        "step": step if step and _PLAIN_NAME.fullmatch(step) else "STEP",
-        "vcpus": f"{fit.vcpus or 0:g}",
-        "mib": mib,
-        "gib": mib // 1024,
-        "gpus": fit.gpus,
-    }
-    line = Template(engine.resize.joint.join(amounts.values())).substitute(values)
-    sentence = Template(engine.resize.sentence).substitute(values, amounts=line)
+    step = step if step and _PLAIN_NAME.fullmatch(step) else "STEP"
+    line = size_line(engine.resize, fit, knobs, step)
+    sentence = Template(engine.resize.sentence).substitute(line=line, step=step)
     return f"In {engine.title}, {sentence} {others}".strip()
+
+
+def size_line(resize: Resize, fit: Resources, at_fault: Sequence[str], step: str = "") -> str:
+    """Return the line that tells an engine a size."""
+    mib = fit.memory_mib or 0
+    template = Template(resize.joint.join(text for _, text in _amounts(resize, fit, at_fault)))
+    amounts = template.substitute(
+        step=step, vcpus=f"{fit.vcpus or 0:g}", mib=mib, gib=mib // 1024, gpus=fit.gpus
+    )
+    return Template(resize.line).substitute(amounts=amounts)
 
 
 def _amounts(resize: Resize, fit: Resources, at_fault: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -103,9 +108,8 @@ def _settings(engine: EngineKnobs, cloud: Cloud, knobs: Sequence[str]) -> str:
     settings = list(dict.fromkeys(f"`{each}`" for knob in knobs for each in known.get(knob, ())))
     if not settings:
         return ""
-    *others, last = settings
-    listed = f"settings are {', '.join(others)} and" if others else "setting is"
-    named = f"In {engine.title}, the {listed} {last}."
+    subject = "settings are" if settings[1:] else "setting is"
+    named = f"In {engine.title}, the {subject} {listed(settings, most=len(settings))}."
     applies = caveat.knobs if caveat and caveat.cloud in (None, cloud) else ()
     setting = next((known[knob][0] for knob in knobs if knob in applies and knob in known), None)
     if caveat is None or setting is None:

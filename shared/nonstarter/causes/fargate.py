@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from nonstarter.model import Resources
+
 
 def _gib(first: int, last: int, step: int = 1) -> range:
     return range(first * 1024, last * 1024 + 1, step * 1024)
@@ -18,3 +20,14 @@ MEMORY_MIB: Mapping[float, Sequence[int]] = {
     32: (60 * 1024, 120 * 1024, 244 * 1024),
 }
 """By the number of vCPUs."""
+
+NEXTFLOWS_VCPUS = (1, 2, 4, 8, 16)
+"""The numbers of vCPUs that Nextflow rounds up to."""
+
+
+def offers(size: Resources) -> bool:
+    """Return whether some pair has whichever of the two amounts are given."""
+    return any(
+        size.vcpus in (None, vcpus) and (size.memory_mib is None or size.memory_mib in memory)
+        for vcpus, memory in MEMORY_MIB.items()
+    )

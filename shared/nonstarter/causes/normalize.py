@@ -11,7 +11,7 @@ _TYPOGRAPHY = str.maketrans(
 )
 _WORD = re.compile(r"""[^\s"']+""")
 _NAME = re.compile(r"[^/]*/|arn:|[a-z0-9_-]+:[a-z0-9]")  # the last is image:tag
-_ENVIRONMENT = re.compile(r"(?<=^Compute environment )\S+")
+_ENVIRONMENT = re.compile(r"(?<=^Compute environment )\S+|(?<=In compute environment )\S+")
 _PROVIDERS_OWN = re.compile(
     r"\W*(?:i/o|(?:(?:custom)?constraints|projects|global|(?:sub)?networks)/"
     r"|https://\w+\.googleapis\.com/compute/)",

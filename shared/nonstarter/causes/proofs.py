@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
+from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nonstarter.causes.catalogue import builtin
+from nonstarter.causes.catalogue import Advice, builtin
 from nonstarter.model import Environment, Machine, Message, Observation, Resources
 
 # Hosts have been measured to offer from 93.6% to 97.4% of their nominal memory.
@@ -17,7 +18,7 @@ _AMOUNTS = {"cpus": "vcpus", "memory": "memory_mib", "gpu": "gpus"}  # each knob
 class Proof(Struct, frozen=True):
     """A proven cause, with the values for its templates."""
 
-    advice: str  # the name of its entry in advice.toml
+    advice: str | Advice  # or its name in the catalogue
     facts: dict[str, str]
     evidence: str
     fitting_knobs: tuple[str, ...] = ()  # the engine settings whose amounts are not at fault
@@ -85,10 +86,24 @@ def tight_memory(job: Observation) -> Iterator[Message]:
     machines = fitting(job.resources, _known_machines(job.environments))
     roomiest = max(machines, key=lambda machine: machine.memory_mib, default=None)
     if roomiest and wanted > sure_memory(roomiest):
-        yield Message(
-            f"The job asks for {wanted:,} of the {roomiest.memory_mib:,} MiB that {roomiest.name} "
-            f"has on paper, and a host may offer as little as {sure_memory(roomiest):,} MiB."
-        )
+        yield Message(tightness(job.resources, roomiest))
+
+
+def tightness(node: Resources, machine: Machine) -> str:
+    return (
+        f"The job asks for {node.memory_mib:,} of the {machine.memory_mib:,} MiB that "
+        f"{machine.name} has on paper, and a host may offer as little as "
+        f"{sure_memory(machine):,} MiB."
+    )
+
+
+def vcpus_needed(node: Resources, count: int) -> int:
+    return ceil((node.vcpus or 0) * count)
+
+
+def is_capped(pool: Environment, vcpus: int) -> bool:
+    """Return whether the environment's `maxvCpus` is below what a job needs."""
+    return pool.max_vcpus is not None and pool.max_vcpus < vcpus
 
 
 def used_up(job: Observation) -> Iterator[Message]:

@@ -26,9 +26,9 @@ class Inputs:
         self.items = recording.in_order(tracked(items, "Reading"))
 
     def _read(self, path: str) -> Iterator[Item]:
-        name = "standard input" if path == "-" else path
+        name = name_of(path)
         try:
-            with _opened(path) as stream:
+            with opened(path) as stream:
                 yield from self._items(read_text(stream), name)
         except OSError as error:
             self._report(f"{name}: {error.strerror}")
@@ -55,7 +55,11 @@ class Inputs:
         warn(problem)
 
 
-def _opened(path: str) -> AbstractContextManager[BinaryIO]:
+def name_of(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+def opened(path: str) -> AbstractContextManager[BinaryIO]:
     if path != "-":
         return Path(path).open("rb")
     if sys.stdin is None:

@@ -10,7 +10,10 @@ from typing import Any
 import click
 
 # Each is a module in `commands` that holds a command of the same name.
-COMMANDS = ("scan", "explain", "status", "history", "guard", "replay", "mute", "notify", "doctor")
+COMMANDS = (
+    *("check", "scan", "explain", "status", "history"),
+    *("guard", "replay", "mute", "notify", "doctor"),
+)
 # As a shell reports SIGINT and SIGPIPE. Click would exit 1, which here means a finding.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -47,6 +50,7 @@ def main() -> None:
 
     \b
     Examples:
+      nonstarter check aws --queue main --cpus 4 --memory 32GB
       nonstarter scan aws --region eu-west-1
       aws batch describe-jobs --jobs JOB_ID | nonstarter explain -
     """

@@ -65,7 +65,7 @@ def _suitable(job: Observation) -> list[Environment]:
         pool
         for pool in job.environments
         if pool.fault is None
-        and (pool.max_vcpus is None or pool.max_vcpus >= needed)
+        and not proofs.is_capped(pool, needed)
         and proofs.may_hold(pool, job.resources)
     ]
 

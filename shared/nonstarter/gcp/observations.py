@@ -70,7 +70,7 @@ def observe(job: Job, *, brief: bool = False) -> Observation:
     created_at, times = parse_time(job.create_time, "createTime"), history.times
     began_at = created_at or min(times, default=None)
     wait = history.since_last_run() if state in WAITING else history
-    resources = _resources(job)
+    resources = resources_of(job)
     secrets = (
         secret_values(job.variables, job.commands, resources.image) if history.has_text else ()
     )
@@ -201,7 +201,7 @@ def _since(state: State, wait: History, created_at: datetime | None) -> datetime
     return None
 
 
-def _resources(job: Job) -> Resources:
+def resources_of(job: Job) -> Resources:
     spec = next(iter(job.task_groups), TaskGroup()).task_spec
     machine = job.allocation_policy.machine
     return Resources(

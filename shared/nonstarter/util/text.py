@@ -5,7 +5,7 @@ Every repetition in these patterns is bounded or anchored, to keep matching line
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -155,3 +155,11 @@ def _may_be_secret(name: str, value: str) -> bool:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def listed(things: Collection[str], joint: str = "and", *, most: int = 5) -> str:
+    """Join names as a sentence would: "a, b and c", or "a, b and 7 more"."""
+    names = list(things)
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1:,} more"]
+    return f" {joint} ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))

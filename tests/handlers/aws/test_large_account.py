@@ -15,7 +15,7 @@ from nonstarter.core import arrays
 from nonstarter.handlers.aws import Function
 from nonstarter.util import concurrency
 from tests.support import aws
-from tests.support.aws.account import AwsError
+from tests.support.aws.errors import AwsError
 from tests.support.aws.server import DENIED
 from tests.support.times import minute
 

@@ -21,6 +21,8 @@ from tests.support.texts import (
 # What a job that ran, or some other program, says in the same words; and Nonstarter's own clues.
 NOT_ENOUGH_ALONE = (
     "Compute environment example is",
+    "In compute environment example",
+    "Unconfirmed: ",
     "Instance i-0123456789abcdef0, up for",
     "Host EC2 ",
     "Your Spot Task",
@@ -190,7 +192,7 @@ def test_two_faults_of_environments_are_two_causes_and_the_queues_echo_is_none()
         "CLIENT_ERROR - Launch Template UserData is not MIME multipart format"
     )
     assert [each.cause.summary[:20] for each in found] == [
-        "The instance profile",
+        "Instance profile own",
         "The user data in the",
     ]
     assert "--compute-environment spot " in found[0].cause.fix

@@ -1,12 +1,13 @@
 """What the scripted AWS holds, and its answers. Each answer is named for its operation."""
 
 from collections import Counter
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from uuid import uuid4
 
 from tests.support import aws
+from tests.support.aws.errors import AwsError
+from tests.support.aws.surroundings import Surroundings, values_of
 
 _IN_A_SUMMARY = (
     *("jobArn", "jobId", "jobName", "createdAt", "status", "statusReason", "startedAt"),
@@ -15,15 +16,9 @@ _IN_A_SUMMARY = (
 _FINISHED = ("Successful", "Failed", "Cancelled")
 
 
-@dataclass
-class AwsError(Exception):
-    status: int
-    code: str
-    message: str
-
-
-class Account:
+class Account(Surroundings):
     def __init__(self):
+        super().__init__()
         self.jobs = {}
         self.queues = {}
         self.environments = {}
@@ -134,7 +129,8 @@ class Account:
         return {"jobDefinitionName": name, "revision": 1}
 
     def describe_job_definitions(self, request):
-        return {"jobDefinitions": _named(self.definitions, [request["jobDefinitionName"]])}
+        [name] = request.get("jobDefinitions") or [request["jobDefinitionName"]]
+        return {"jobDefinitions": _named(self.definitions, [name.partition(":")[0]])}
 
     def deregister_job_definition(self, request):
         del self.definitions[request["jobDefinition"].rpartition("/")[2].partition(":")[0]]
@@ -158,12 +154,12 @@ class Account:
         return {"jobId": job["jobId"], "jobName": job["jobName"]}
 
     def describe_instance_types(self, request):
-        patterns = _filter(request, "instance-type")
+        patterns = values_of(request, "instance-type")
         names = [n for n in self.instance_types if any(fnmatchcase(n, p) for p in patterns)]
         return {"InstanceTypes": [self.instance_types[name] for name in names]}
 
     def describe_instances(self, request):
-        ids = [id for id in _filter(request, "instance-id") if id in self.launch_times]
+        ids = [id for id in values_of(request, "instance-id") if id in self.launch_times]
         hosts = [{"InstanceId": id, "LaunchTime": self.launch_times[id]} for id in ids]
         return {"Reservations": [{"Instances": [host]} for host in hosts]}
 
@@ -221,8 +217,3 @@ def _page(items, key, request, most):
     start = int(request.get("nextToken", 0))
     end = start + min(request.get("maxResults", most), most)
     return {key: items[start:end]} | ({"nextToken": str(end)} if end < len(items) else {})
-
-
-def _filter(request, name):
-    [prefix] = [key.removesuffix("Name") for key, value in request.items() if value == name]
-    return [value for key, value in request.items() if key.startswith(f"{prefix}Value.")]

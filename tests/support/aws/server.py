@@ -27,13 +27,14 @@ import botocore.loaders
 import botocore.session
 from botocore import xform_name
 
-from tests.support.aws.account import Account, AwsError
+from tests.support.aws.account import Account
+from tests.support.aws.errors import AwsError
 
 THROTTLED = AwsError(429, "TooManyRequestsException", "Too Many Requests")
 DENIED = AwsError(403, "AccessDeniedException", "The role is not authorized to perform this")
 BROKEN = AwsError(500, "ServerException", "Internal failure")
 
-_ENDPOINTS = ("BATCH", "EC2", "AUTO_SCALING", "ECS", "STS")
+_ENDPOINTS = ("BATCH", "EC2", "AUTO_SCALING", "ECS", "STS", "IAM", "ECR", "SERVICE_QUOTAS")
 _LOADER = botocore.loaders.create_loader()  # shared, since EC2's model is slow to read
 
 
@@ -107,7 +108,7 @@ def _core_session():
 
 @cache
 def _model(service):
-    return _core_session().get_service_model(service)
+    return _core_session().get_service_model(service.replace("quotas", "-quotas"))
 
 
 class _Server(ThreadingHTTPServer):
@@ -171,6 +172,8 @@ def _xml(shape, value):
         parts = [(shape.members[key], key, item) for key, item in value.items()]
     elif shape.type_name == "list":
         parts = [(shape.member, "member", item) for item in value]
+    elif isinstance(value, bool):
+        return str(value).lower()
     else:
         return value.isoformat() if isinstance(value, datetime) else escape(str(value))
     named = ((part.serialization.get("name", key), _xml(part, item)) for part, key, item in parts)

@@ -10,6 +10,7 @@ from google.cloud.location import locations_pb2 as locations
 
 from tests.support import aws
 from tests.support.aws.server import AwsServer
+from tests.support.gcp.compute import ComputeServer
 from tests.support.gcp.server import BatchServer
 
 JOB = "3f6c1a9e-52b7-4d08-9c41-7e0a5b2d8f13"
@@ -62,6 +63,11 @@ def amazon(monkeypatch):
 @pytest.fixture
 def google(monkeypatch):
     yield from serving(BatchWithLocations(), monkeypatch)
+
+
+@pytest.fixture
+def compute(monkeypatch):
+    yield from serving(ComputeServer(), monkeypatch)
 
 
 @pytest.fixture

@@ -1,0 +1,178 @@
+"""Reads an account's networks, quotas, profiles and images, for the checks before submission."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from nonstarter.aws.clients import Clients
+from nonstarter.aws.environment_cache import EnvironmentCache, QueueEnvironments
+from nonstarter.aws.environments import ComputeEnvironment
+from nonstarter.aws.errors import AwsError
+from nonstarter.errors import Unavailable
+from nonstarter.model import Environment, Machine
+from nonstarter.preflight.aws.account import Image, Pool, Route, Subnet
+from nonstarter.util.memo import remembered
+
+_HTTPS = 443
+_INDEXES = (
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+)
+
+
+def pools_of(queue: QueueEnvironments) -> tuple[Pool, ...]:
+    return tuple(pool_of(each, queue.described.get(each.name)) for each in queue.environments)
+
+
+def pool_of(environment: Environment, described: ComputeEnvironment | None) -> Pool:
+    if described is None:
+        return Pool(environment=environment)
+    own = described.compute_resources
+    managed = own.managed_instances_provider.instance_launch_template
+    profile = own.instance_role or managed.ec2_instance_profile_arn
+    return Pool(
+        environment=environment,
+        listed=described.sized_types,
+        bundles=described.bundles,
+        is_spot="SPOT" in own.type + managed.capacity_option_type,
+        is_ecs=described.container_orchestration_type == "ECS",
+        may_exceed_max="FARGATE" not in own.type
+        and (own.type, own.allocation_strategy) != ("EC2", "BEST_FIT"),
+        has_launch_template=bool(own.launch_template),
+        subnets=own.subnets or managed.network_configuration.subnets,
+        security_groups=own.security_group_ids or managed.network_configuration.security_groups,
+        instance_profile=profile and profile.rpartition("/")[2],
+    )
+
+
+class AwsAccount:
+    """Implements `Account`. It remembers every answer, so use it for one look only."""
+
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+
+    @remembered
+    def machines(self, types_or_families: frozenset[str]) -> list[Machine]:
+        return list(EnvironmentCache(self._clients).describe(types_or_families))
+
+    @remembered
+    def offered(self, zones: frozenset[str]) -> set[str]:
+        found = self._clients.items(
+            "ec2:DescribeInstanceTypeOfferings",
+            "InstanceTypeOfferings",
+            LocationType="availability-zone-id",
+            Filters=[{"Name": "location", "Values": sorted(zones)}],
+        )
+        return {each["InstanceType"] for each in found}
+
+    @remembered
+    def quota(self, service: str, code: str) -> float:
+        action = "servicequotas:GetServiceQuota"
+        quota = self._clients.call(action, ServiceCode=service, QuotaCode=code).get("Quota", {})
+        if "Value" not in quota:
+            raise Unavailable(f"{action} gave no value for {code}")
+        return float(quota["Value"])
+
+    def subnets(self, ids: tuple[str, ...]) -> list[Subnet]:
+        return [
+            Subnet(s["SubnetId"], s["VpcId"], s["AvailabilityZoneId"], s["MapPublicIpOnLaunch"])
+            for s in self._described("ec2:DescribeSubnets", "Subnets", "subnet-id", *ids)
+        ]
+
+    def routes(self, subnet: Subnet) -> list[Route]:
+        tables = self._described("ec2:DescribeRouteTables", "RouteTables", "vpc-id", subnet.vpc)
+
+        def table_with(is_it: Callable[[Any], object]) -> Any:
+            return next((t for t in tables if any(map(is_it, t.get("Associations", ())))), None)
+
+        own = table_with(lambda association: association.get("SubnetId") == subnet.id)
+        if not (table := own or table_with(lambda association: association.get("Main"))):
+            raise Unavailable(f"the route table of {subnet.id} cannot be seen")
+        return [
+            Route(each.get("DestinationCidrBlock", ""), each.get("GatewayId", "")[:4] == "igw-")
+            for each in table.get("Routes", ())
+            if each.get("State") != "blackhole"
+        ]
+
+    def endpoints(self, vpc: str) -> set[str]:
+        found = self._described("ec2:DescribeVpcEndpoints", "VpcEndpoints", "vpc-id", vpc)
+        # A name is such as com.amazonaws.REGION.ecr.api, with cn. before it in China.
+        return {
+            each["ServiceName"].partition("amazonaws.")[2].partition(".")[2]
+            for each in found
+            if each.get("State", "").lower() == "available"
+        }
+
+    def allows_https_out(self, groups: tuple[str, ...]) -> bool:
+        found = self._described("ec2:DescribeSecurityGroups", "SecurityGroups", "group-id", *groups)
+        if not found:
+            raise Unavailable(f"security group {groups[0]} cannot be seen")
+        return any(
+            rule["IpProtocol"] == "-1"
+            or (rule["IpProtocol"] in ("tcp", "6") and rule["FromPort"] <= _HTTPS <= rule["ToPort"])
+            for group in found
+            for rule in group.get("IpPermissionsEgress", ())
+        )
+
+    @remembered
+    def roles(self, instance_profile: str) -> list[str] | None:
+        with _unless("NoSuchEntity"):
+            found = self._clients.call(
+                "iam:GetInstanceProfile", InstanceProfileName=instance_profile
+            )
+            return [role["RoleName"] for role in found["InstanceProfile"]["Roles"]]
+        return None
+
+    def has_image(self, image: Image) -> bool:
+        return self._details(image) is not None
+
+    @remembered
+    def architectures(self, image: Image) -> set[str]:
+        if (self._details(image) or {}).get("imageManifestMediaType", _INDEXES[0]) not in _INDEXES:
+            return set()  # spare it a call that counts as a pull
+        found = self._about(image, "ecr:BatchGetImage", acceptedMediaTypes=_INDEXES)
+        indexes = (json.loads(each["imageManifest"]) for each in found.get("images", ()))
+        builds = (
+            each.get("platform", {}) for index in indexes for each in index.get("manifests", ())
+        )
+        return {each.get("architecture", "unknown") for each in builds} - {"unknown"}
+
+    @remembered
+    def cached_prefixes(self, image: Image) -> list[str]:
+        rules = self._ecr(image.region).items(
+            "ecr:DescribePullThroughCacheRules", "pullThroughCacheRules", registryId=image.registry
+        )
+        return [rule["ecrRepositoryPrefix"] for rule in rules]
+
+    @remembered
+    def _details(self, image: Image) -> Any:
+        with _unless("ImageNotFoundException", "RepositoryNotFoundException"):
+            return next(iter(self._about(image, "ecr:DescribeImages")["imageDetails"]), None)
+        return None
+
+    def _about(self, image: Image, action: str, **more: object) -> Any:
+        which = (
+            {"imageDigest": image.digest} if image.digest else {"imageTag": image.tag or "latest"}
+        )
+        place = {"registryId": image.registry, "repositoryName": image.repository}
+        return self._ecr(image.region).call(action, imageIds=[which], **place, **more)
+
+    @remembered
+    def _ecr(self, region: str) -> Clients:
+        return self._clients.in_region("ecr", region)
+
+    @remembered
+    def _described(self, action: str, key: str, name: str, *values: str) -> list[Any]:
+        # A filter skips an unknown id, whereas asking by id would fail the whole call.
+        return list(self._clients.items(action, key, Filters=[{"Name": name, "Values": values}]))
+
+
+@contextmanager
+def _unless(*absent: str) -> Iterator[None]:
+    """Leave the block if AWS answers with one of these codes, which say that it does not exist."""
+    try:
+        yield
+    except AwsError as error:
+        if error.code not in absent:
+            raise

@@ -1,0 +1,1 @@
+"""Reads what `check` is asked, and has it judged."""

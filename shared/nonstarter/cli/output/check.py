@@ -1,0 +1,54 @@
+"""Prints what `check` has found."""
+
+from itertools import groupby
+
+from nonstarter.cli.output.page import Page, place_line, words
+from nonstarter.model import Resources
+from nonstarter.preflight.outcomes import Verdict
+from nonstarter.preflight.report import Report, Result, Subject
+
+_COLOURS = {
+    Verdict.FINE: "green",
+    Verdict.NOT_CHECKED: "yellow",
+    Verdict.DOUBTFUL: "yellow",
+    Verdict.NEVER: "red",
+}
+
+
+def show_report(page: Page, report: Report) -> None:
+    for number, subject in enumerate(report.subjects):
+        if number:
+            page.line()
+        _show_subject(page, subject)
+    if any(subject.verdict is Verdict.FINE for subject in report.subjects):
+        page.line()
+        page.line("No check can tell whether the cloud has capacity.")
+
+
+def _show_subject(page: Page, subject: Subject) -> None:
+    unchecked = sum(result.verdict is Verdict.NOT_CHECKED for result in subject.results)
+    is_partial = unchecked and subject.verdict is not Verdict.NOT_CHECKED
+    title = f"{subject.name}, with {unchecked} not checked" if is_partial else subject.name
+    page.titled(words(subject.verdict).upper(), title, _COLOURS[subject.verdict])
+    page.field("Where", place_line(subject.queue))
+    for _, alike in groupby(subject.results, lambda result: result.summary):
+        _show_result(page, *alike)
+    if ceiling := subject.ceiling:
+        size = Resources(ceiling.vcpus, ceiling.memory_mib).size
+        page.field("Largest", f"{size}, on {ceiling.instance_type or 'Fargate'}. For Nextflow:")
+        page.command("", ceiling.nextflow)
+
+
+def _show_result(page: Page, result: Result, *alike: Result) -> None:
+    """Print a result, once for all the checks that one failed read has stopped."""
+    colour = _COLOURS[result.verdict]
+    if result.verdict is Verdict.FINE:
+        page.field("fine", result.summary, colour=colour)
+    elif result.cause:
+        page.field(result.verdict.upper(), f"{result.summary} [{result.cause.code}]", colour=colour)
+        page.field("Fix", result.cause.fix)
+    else:
+        checks = ", ".join(each.check for each in (result, *alike))
+        page.field("unknown", f"Not checked ({checks}): {result.summary}", colour=colour)
+        if result.permission:
+            page.field("Needs", result.permission)

@@ -1,0 +1,1 @@
+"""Judges jobs and queues of AWS Batch."""

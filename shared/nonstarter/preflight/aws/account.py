@@ -1,0 +1,98 @@
+"""What the checks know of an AWS account, and the port through which they read the rest."""
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from nonstarter.model import Environment, Hosts, Machine, Queue
+
+
+class Pool(Struct, frozen=True, kw_only=True):
+    """A compute environment with its set-up."""
+
+    environment: Environment
+    listed: tuple[str, ...] = ()  # its instance types and families
+    bundles: tuple[str, ...] = ()
+    is_spot: bool = False
+    is_ecs: bool = True
+    may_exceed_max: bool = False  # by one instance
+    has_launch_template: bool = False
+    subnets: tuple[str, ...] = ()
+    security_groups: tuple[str, ...] = ()
+    instance_profile: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.environment.name
+
+    @property
+    def is_fargate(self) -> bool:
+        return self.environment.hosts is Hosts.FARGATE
+
+    def says(self, fact: str) -> str:
+        """Begin a sentence as the catalogue's rules for the audit expect."""
+        return f"In compute environment {self.name}, {fact}."
+
+
+class JobQueue(Struct, frozen=True):
+    queue: Queue
+    pools: tuple[Pool, ...]
+    is_disabled: bool = False
+
+
+class Subnet(Struct, frozen=True):
+    id: str
+    vpc: str
+    zone: str  # its id, as zones' names differ between accounts
+    gives_public_address: bool
+
+
+class Route(Struct, frozen=True):
+    destination: str
+    is_internet_gateway: bool
+
+
+class Image(Struct, frozen=True):
+    """An image in ECR."""
+
+    registry: str
+    region: str
+    repository: str
+    tag: str | None = None
+    digest: str | None = None
+
+
+class Account(Protocol):
+    """Reads one region of an account. Any method may raise Unavailable."""
+
+    def machines(self, types_or_families: frozenset[str]) -> Collection[Machine]: ...
+
+    def offered(self, zones: frozenset[str]) -> Collection[str]:
+        """Return the instance types that at least one of the zones offers."""
+
+    def quota(self, service: str, code: str) -> float:
+        """Return the applied value of a quota."""
+
+    def subnets(self, ids: tuple[str, ...]) -> Sequence[Subnet]:
+        """Return those that exist."""
+
+    def routes(self, subnet: Subnet) -> Sequence[Route]:
+        """Return the subnet's active routes."""
+
+    def endpoints(self, vpc: str) -> Collection[str]:
+        """Return the services that have a VPC endpoint, by names such as `ecr.api`."""
+
+    def allows_https_out(self, groups: tuple[str, ...]) -> bool:
+        """Return whether any of the security groups lets TCP out to port 443 of anything."""
+
+    def roles(self, instance_profile: str) -> Sequence[str] | None:
+        """Return the profile's roles, or None if it does not exist."""
+
+    def has_image(self, image: Image) -> bool: ...
+
+    def architectures(self, image: Image) -> Collection[str]:
+        """Return those that an image's index lists, as Docker names them. A manifest lists none."""
+
+    def cached_prefixes(self, image: Image) -> Collection[str]:
+        """Return the repository prefixes of the registry's pull-through cache rules."""

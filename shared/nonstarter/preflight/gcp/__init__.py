@@ -1,0 +1,1 @@
+"""Judges jobs of Google Cloud Batch."""

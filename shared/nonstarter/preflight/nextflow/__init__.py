@@ -1,0 +1,1 @@
+"""Judges a Nextflow pipeline by its resolved configuration."""
