@@ -11,6 +11,7 @@ from zipfile import ZipFile
 
 import pytest
 
+from nonstarter.aws.clients import SDK_NAMES
 from tools.build import ROOT
 from tools.manifest import FUNCTIONS, reachable_from
 
@@ -85,7 +86,7 @@ def services_called():
         path for name in LAMBDAS for path in reachable_from(ROOT / FUNCTIONS[name].entry_point)
     }
     code = "".join(path.read_text() for path in shipped)
-    return set(re.findall(r'"([a-z0-9-]+):[A-Z][a-z]\w+"', code))
+    return {SDK_NAMES.get(name, name) for name in re.findall(r'"([a-z0-9-]+):[A-Z][a-z]\w+"', code)}
 
 
 def pins(text):

@@ -1,24 +1,18 @@
-"""Reads an account's networks, quotas, profiles and images, for the checks before submission."""
+"""Reads an account's networks, quotas and instance profiles, for the checks before submission."""
 
-import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from nonstarter.aws.clients import Clients
 from nonstarter.aws.environment_cache import EnvironmentCache, QueueEnvironments
 from nonstarter.aws.environments import ComputeEnvironment
-from nonstarter.aws.errors import AwsError
+from nonstarter.aws.errors import unless_absent
 from nonstarter.errors import Unavailable
 from nonstarter.model import Environment, Machine
-from nonstarter.preflight.aws.account import Image, Pool, Route, Subnet
+from nonstarter.preflight.aws.account import Pool, Route, Subnet
 from nonstarter.util.memo import remembered
 
 _HTTPS = 443
-_INDEXES = (
-    "application/vnd.oci.image.index.v1+json",
-    "application/vnd.docker.distribution.manifest.list.v2+json",
-)
 
 
 def pools_of(queue: QueueEnvironments) -> tuple[Pool, ...]:
@@ -117,62 +111,14 @@ class AwsAccount:
 
     @remembered
     def roles(self, instance_profile: str) -> list[str] | None:
-        with _unless("NoSuchEntity"):
+        with unless_absent("NoSuchEntity"):
             found = self._clients.call(
                 "iam:GetInstanceProfile", InstanceProfileName=instance_profile
             )
             return [role["RoleName"] for role in found["InstanceProfile"]["Roles"]]
         return None
 
-    def has_image(self, image: Image) -> bool:
-        return self._details(image) is not None
-
-    @remembered
-    def architectures(self, image: Image) -> set[str]:
-        if (self._details(image) or {}).get("imageManifestMediaType", _INDEXES[0]) not in _INDEXES:
-            return set()  # spare it a call that counts as a pull
-        found = self._about(image, "ecr:BatchGetImage", acceptedMediaTypes=_INDEXES)
-        indexes = (json.loads(each["imageManifest"]) for each in found.get("images", ()))
-        builds = (
-            each.get("platform", {}) for index in indexes for each in index.get("manifests", ())
-        )
-        return {each.get("architecture", "unknown") for each in builds} - {"unknown"}
-
-    @remembered
-    def cached_prefixes(self, image: Image) -> list[str]:
-        rules = self._ecr(image.region).items(
-            "ecr:DescribePullThroughCacheRules", "pullThroughCacheRules", registryId=image.registry
-        )
-        return [rule["ecrRepositoryPrefix"] for rule in rules]
-
-    @remembered
-    def _details(self, image: Image) -> Any:
-        with _unless("ImageNotFoundException", "RepositoryNotFoundException"):
-            return next(iter(self._about(image, "ecr:DescribeImages")["imageDetails"]), None)
-        return None
-
-    def _about(self, image: Image, action: str, **more: object) -> Any:
-        which = (
-            {"imageDigest": image.digest} if image.digest else {"imageTag": image.tag or "latest"}
-        )
-        place = {"registryId": image.registry, "repositoryName": image.repository}
-        return self._ecr(image.region).call(action, imageIds=[which], **place, **more)
-
-    @remembered
-    def _ecr(self, region: str) -> Clients:
-        return self._clients.in_region("ecr", region)
-
     @remembered
     def _described(self, action: str, key: str, name: str, *values: str) -> list[Any]:
         # A filter skips an unknown id, whereas asking by id would fail the whole call.
         return list(self._clients.items(action, key, Filters=[{"Name": name, "Values": values}]))
-
-
-@contextmanager
-def _unless(*absent: str) -> Iterator[None]:
-    """Leave the block if AWS answers with one of these codes, which say that it does not exist."""
-    try:
-        yield
-    except AwsError as error:
-        if error.code not in absent:
-            raise

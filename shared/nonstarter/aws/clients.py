@@ -28,7 +28,7 @@ _SECONDS_TO_ANSWER = {"dynamodb": 3, "sns": 4, "events": 4}
 _SECONDS_FOR_OTHERS = 8
 _SECONDS_TO_SAVE = 5  # the others leave this much before a deadline, to publish and to save
 _CONNECTIONS = 32
-_SDK_NAMES = {"servicequotas": "service-quotas"}  # where they differ from IAM's
+SDK_NAMES = {"servicequotas": "service-quotas"}  # where they differ from IAM's
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ class Clients:
             retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},  # backs off with jitter
         )
         self._session = self._session or boto3.Session()
-        name: Any = _SDK_NAMES.get(service, service)
+        name: Any = SDK_NAMES.get(service, service)
         client = self._session.client(name, self._regions.get(service), config=config)
         longest = _SECONDS_TO_CONNECT + to_answer
         longest += 0 if service in _SECONDS_TO_ANSWER else _SECONDS_TO_SAVE

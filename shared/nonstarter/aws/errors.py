@@ -67,3 +67,13 @@ def translating_errors(action: str) -> Iterator[None]:
         known = (_ERRORS_BY_SDK_CLASS.get(base.__name__) for base in type(error).__mro__)
         kind = next(filter(None, known), Unavailable)
         raise kind(f"{action} failed: {masked(str(error), 400)}") from None
+
+
+@contextmanager
+def unless_absent(*codes: str) -> Iterator[None]:
+    """Leave the block if AWS answers with one of these codes, which say that it does not exist."""
+    try:
+        yield
+    except AwsError as error:
+        if error.code not in codes:
+            raise

@@ -27,6 +27,7 @@ import botocore.loaders
 import botocore.session
 from botocore import xform_name
 
+from nonstarter.aws.clients import SDK_NAMES
 from tests.support.aws.account import Account
 from tests.support.aws.errors import AwsError
 
@@ -108,7 +109,7 @@ def _core_session():
 
 @cache
 def _model(service):
-    return _core_session().get_service_model(service.replace("quotas", "-quotas"))
+    return _core_session().get_service_model(SDK_NAMES.get(service, service))
 
 
 class _Server(ThreadingHTTPServer):

@@ -9,6 +9,7 @@ from nonstarter.aws.clients import Clients, open_session
 from nonstarter.aws.environment_cache import EnvironmentCache
 from nonstarter.aws.observations import queue_of
 from nonstarter.aws.queue_names import check_all_match, matching
+from nonstarter.aws.registry import EcrRegistry
 from nonstarter.cli.checking import files
 from nonstarter.cli.checking.collector import Collector
 from nonstarter.cli.connections import aws_region
@@ -40,6 +41,7 @@ class _Region:
         self._name = session.region_name
         self.clients = Clients(session)
         self.account = AwsAccount(self.clients)
+        self.registry = EcrRegistry(self.clients)
         self._cache = EnvironmentCache(self.clients)
 
     def named(self, glob: str) -> list[Queue]:
@@ -119,7 +121,7 @@ class AwsChecker:
             job = submissions.submission_of(request, definition)
             if not (job.nodes[0].size or job.images):
                 raise unread or BadRecord("it has neither a jobDefinition nor a size")
-            outcomes = judge_job(job, queue, region.account)
+            outcomes = judge_job(job, queue, region.account, region.registry)
             outcomes += [("job definition", not_checked(unread))] if unread else []
             self._found.subjects.append(subject(name, queue.queue, outcomes, job.nodes[0]))
 

@@ -53,16 +53,6 @@ class Route(Struct, frozen=True):
     is_internet_gateway: bool
 
 
-class Image(Struct, frozen=True):
-    """An image in ECR."""
-
-    registry: str
-    region: str
-    repository: str
-    tag: str | None = None
-    digest: str | None = None
-
-
 class Account(Protocol):
     """Reads one region of an account. Any method may raise Unavailable."""
 
@@ -88,11 +78,3 @@ class Account(Protocol):
 
     def roles(self, instance_profile: str) -> Sequence[str] | None:
         """Return the profile's roles, or None if it does not exist."""
-
-    def has_image(self, image: Image) -> bool: ...
-
-    def architectures(self, image: Image) -> Collection[str]:
-        """Return those that an image's index lists, as Docker names them. A manifest lists none."""
-
-    def cached_prefixes(self, image: Image) -> Collection[str]:
-        """Return the repository prefixes of the registry's pull-through cache rules."""

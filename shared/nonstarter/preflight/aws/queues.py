@@ -9,8 +9,9 @@ from nonstarter.causes.catalogue import builtin
 from nonstarter.causes.engines import size_line
 from nonstarter.errors import Unavailable, collect_into
 from nonstarter.model import Cloud, Resources
-from nonstarter.preflight.aws import setup, submission
+from nonstarter.preflight.aws import images, setup, submission
 from nonstarter.preflight.aws.account import Account, JobQueue, Pool
+from nonstarter.preflight.aws.images import Registry
 from nonstarter.preflight.aws.placement import Placement, machines_of
 from nonstarter.preflight.aws.submission import Submission
 from nonstarter.preflight.outcomes import (
@@ -29,8 +30,13 @@ from nonstarter.preflight.report import Ceiling, Subject, subject, unsubmitted
 Named = list[tuple[str, Outcome]]
 
 
-def judge_job(job: Submission, queue: JobQueue, account: Account) -> Named:
-    """Return the outcomes in the environment that suits the job best, or in all if none will do."""
+def judge_job(
+    job: Submission, queue: JobQueue, account: Account, registry: Registry | None = None
+) -> Named:
+    """Return the outcomes in the environment that suits the job best, or in all if none will do.
+
+    Its images are looked up only if there is a `registry`.
+    """
     observed = replace(
         unsubmitted(queue.queue, job.nodes[0]),
         other_nodes=job.nodes[1:],
@@ -42,7 +48,7 @@ def judge_job(job: Submission, queue: JobQueue, account: Account) -> Named:
         for pool in queue.pools
         if all(proofs.may_hold(pool.environment, node) for node in job.nodes)
     ]
-    each = [_in_pool(job, pool, account) for pool in large_enough or queue.pools]
+    each = [_in_pool(job, pool, account, registry) for pool in large_enough or queue.pools]
     best = min(each, key=lambda outcomes: worst(outcomes.values()).severity, default={})
     shown = each if proof or worst(best.values()) is Verdict.NEVER else [best]
     size = [("size", proven(proof))] if proof else []
@@ -64,14 +70,17 @@ def audit(queue: JobQueue, account: Account) -> Subject:
     return subject(name, queue.queue, _state_of(queue) + found, ceiling=_ceiling(usable, account))
 
 
-def _in_pool(job: Submission, pool: Pool, account: Account) -> Outcomes:
+def _in_pool(
+    job: Submission, pool: Pool, account: Account, registry: Registry | None = None
+) -> Outcomes:
     outcomes = {"state": _state(pool)}
     count = (job.nodes[0].nodes or 1) if len(job.nodes) == 1 else 1
     for node in job.nodes:
         for name, outcome in run(Placement(pool, account, node, count).checks()).items():
             outcomes[name] = max(outcomes.get(name, outcome), outcome, key=_severity)
     outcomes |= run(setup.checks(pool, account, public_address=job.public_address is not False))
-    return outcomes | run(submission.checks(job, pool, account))
+    outcomes |= run(submission.checks(job, pool))
+    return outcomes | run(images.checks(job, pool, account, registry) if registry else {})
 
 
 def _state(pool: Pool) -> Outcome:
