@@ -55,6 +55,7 @@ class World:
         self.deployment = Deployment(moto, root)
         self.deployment.environ["TF_VAR_email"] = "me@example.com"
         self.environ = self.deployment.environ | self.batch.environ
+        del self.environ["AWS_ENDPOINT_URL_IAM"]  # Terraform creates its roles in moto
         self._path = [TOOLS, Path(sys.executable).parent, _aws_cli(folder), os.environ["PATH"]]
         self.run(*blocks("aws.md", "sh", "Deploy"))
         self.outputs = self.deployment.applied().outputs
