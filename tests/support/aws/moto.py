@@ -5,10 +5,12 @@ import logging
 import re
 from collections import Counter
 from contextlib import nullcontext
+from copy import copy
 from io import BytesIO
 from threading import Lock, Thread
 from urllib.parse import parse_qs
 
+from moto.dynamodb.models import Table
 from moto.moto_api._internal.models import moto_api_backend
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from moto.sqs.models import Queue, sqs_backends
@@ -28,7 +30,15 @@ def _keeping_the_policy(set_attributes):
     return keeping
 
 
+def _backup(table, _memo):
+    """Before a transaction moto copies every item, which takes seconds. A put changes none."""
+    backup = copy(table)
+    backup.items = copy(table.items)
+    return backup
+
+
 Queue._set_attributes = _keeping_the_policy(Queue._set_attributes)
+Table.__deepcopy__ = _backup
 
 
 class Moto:
