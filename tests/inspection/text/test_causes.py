@@ -164,6 +164,12 @@ def test_a_message_is_dropped_if_its_own_job_got_past_it(texts, codes):
     assert codes_in(paragraphs(*texts)) == codes
 
 
+@pytest.mark.parametrize("code", ["CannotPullContainerError", "ResourceInitializationError"])
+def test_a_message_is_not_lost_to_another_that_only_quotes_it(code):
+    refusal = "Array Job size must be greater than 1"
+    assert "job_spec_invalid" in codes_in(paragraphs(f"{code}: {refusal}", refusal))
+
+
 def test_each_distinct_cause_comes_once_with_the_surest_first():
     other_image = NO_IMAGE.replace("a/b:1", "a/b:1/c")
     found = found_in(

@@ -96,10 +96,12 @@ def _standing(transcript: Transcript) -> Iterator[Quote]:
     """Yield the quotes that nothing refutes, except those that are only part of a fuller one."""
     quotes = sorted(transcript.quotes.values(), key=lambda quote: quote.text)
     texts = [quote.text for quote in quotes]
-    for place, quote in enumerate(quotes):
-        # A message that was cut short sorts just before the whole one. A bare code is anywhere.
-        others = texts[place + 1 : place + 2] if " " in quote.text else texts
-        if quote.unrefuted and not any(quote.text in each for each in others if each != quote.text):
+    for quote, following in zip(quotes, [*texts, ""][1:], strict=True):
+        if " " in quote.text:  # a message that was cut short sorts just before the whole one
+            is_a_part = following.startswith(quote.text)
+        else:  # a bare code may be anywhere in one
+            is_a_part = any(quote.text in each for each in texts if each != quote.text)
+        if quote.unrefuted and not is_a_part:
             yield quote
 
 
