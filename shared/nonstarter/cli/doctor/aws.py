@@ -10,7 +10,7 @@ from typing import Any
 
 from nonstarter.aws.batch import AwsBatch
 from nonstarter.aws.clients import Clients, open_session
-from nonstarter.aws.errors import AwsError
+from nonstarter.aws.errors import unless_absent
 from nonstarter.aws.store import DynamoStore
 from nonstarter.cli.doctor.deployment import IN_USE_FOR, LOG_PERIOD, Alarm, Functions, Part
 from nonstarter.errors import Unavailable
@@ -197,12 +197,9 @@ class AwsDeployment:
     def _endpoints(self, topic: str) -> Sequence[str]:
         """Return the endpoints of a topic's confirmed subscriptions."""
         action = "sns:ListSubscriptionsByTopic"
-        try:
+        found = []
+        with unless_absent(*_ABSENT):
             found = list(self._at(topic).items(action, "Subscriptions", TopicArn=topic))
-        except AwsError as error:
-            if error.code in _ABSENT:
-                return ()
-            raise
         return [each["Endpoint"] for each in found if each["SubscriptionArn"].startswith("arn:")]
 
     def _is_ours(self, arn: str) -> bool:
@@ -212,12 +209,9 @@ class AwsDeployment:
         return self._in_region(arn.split(":")[3])
 
     def _unless_absent(self, action: str, arn: str | None = None, **parameters: Any) -> Any:
-        try:
+        with unless_absent(*_ABSENT):
             return (self._at(arn) if arn else self.clients).call(action, **parameters)
-        except AwsError as error:
-            if error.code in _ABSENT:
-                return None
-            raise
+        return None
 
 
 def _environ(function: Any) -> dict[str, str]:
