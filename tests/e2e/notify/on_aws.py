@@ -10,7 +10,6 @@ from tests.support.cli.clouds import JOB
 from tests.support.notify.secrets import in_secrets_manager
 
 _BATCH_SIZE = 100  # of the watcher's event source mapping
-_DELIVERIES = 3
 
 
 class OnAws:
@@ -44,7 +43,8 @@ class OnAws:
             {"messageId": job["jobId"], "body": json.dumps(aws.event(at, job))} for job in failures
         ]
         for start in range(0, count, _BATCH_SIZE):
-            self._feed(records[start : start + _BATCH_SIZE])
+            answer = self._watcher.invoke({"Records": records[start : start + _BATCH_SIZE]})
+            assert answer["batchItemFailures"] == []
 
     def submit_doomed(self, at, labels):
         """Return the job's id."""
@@ -59,16 +59,8 @@ class OnAws:
 
     def _change(self, at, job):
         self._batch.add(job)
-        self._feed([{"messageId": job["status"], "body": json.dumps(aws.event(at, job))}])
-
-    def _feed(self, records):
-        """Like SQS, it sends again what fails: on a busy machine, a call to moto may time out."""
-        for _ in range(_DELIVERIES):
-            failures = self._watcher.invoke({"Records": records})["batchItemFailures"]
-            failed = {each["itemIdentifier"] for each in failures}
-            if not (records := [each for each in records if each["messageId"] in failed]):
-                return
-        raise AssertionError(self._watcher.log)
+        record = {"messageId": job["status"], "body": json.dumps(aws.event(at, job))}
+        assert self._watcher.invoke({"Records": [record]})["batchItemFailures"] == []
 
     def sweep(self):
         assert self._watcher.invoke({})["faults"] == 0, self._watcher.log
