@@ -15,7 +15,7 @@ from nonstarter.inspection.text.markers import markers
 from nonstarter.inspection.text.passages import passages
 from nonstarter.util.text import MAX_TEXT_LENGTH
 from tests.support import gcp
-from tests.support.texts import CATALOGUE, NO_IMAGE
+from tests.support.texts import CATALOGUE, FORMS, NO_IMAGE
 
 JOB = "3f6c1a9e-52b7-4d08-9c41-7e0a5b2d8f13"
 
@@ -33,6 +33,13 @@ def chunked(text, size):
 def test_where_the_chunks_end_changes_nothing(size):
     text = f"INFO up\n\n> \x1b[31m{NO_IMAGE[:53]}\n> {NO_IMAGE[54:]}\x1b[0m\nINFO down"
     assert causes(chunked(text, size)) == [("image_not_found", "a/b:1", 3)]
+
+
+@pytest.mark.parametrize("space", ["\xa0", "\u2007", "\u202f", "\u3000"])
+def test_a_web_pages_spaces_split_a_text_as_plain_ones_do(space):
+    for form in FORMS.values():
+        text = form(NO_IMAGE)
+        assert list(passages([text.replace(" ", space)])) == list(passages([text]))
 
 
 @given(st.integers(0, 5_000), st.sampled_from([7_000, 9_000, 1 << 20]))

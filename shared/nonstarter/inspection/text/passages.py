@@ -22,6 +22,7 @@ _MAX_LINES = 100
 _WIDEST_WRAP = 240
 
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\u001b|\\033|\ufffd)\[[\d;]{0,32}[A-Za-z]")
+_OTHER_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u205f\u3000]")
 _MARGIN = re.compile(r"(?:\s*+(?:[>|│┃╷╵]|&gt;|#(?=\s)))*+\s*+")
 _ESCAPE = re.compile(
     r"\\\\{0,7}(?:[nrt]|(['_/])|u00([2-7][0-9a-fA-F]))"  # of JSON, protobuf text and Markdown
@@ -59,7 +60,7 @@ def passages(chunks: Iterable[str]) -> Iterator[Passage]:
 def _lines(chunks: Iterable[str]) -> Iterator[tuple[int, str]]:
     number, rest = 1, ""
     for chunk in chunks:
-        *lines, rest = _COLOUR.sub("", rest + chunk).split("\n")
+        *lines, rest = _COLOUR.sub("", rest + _OTHER_SPACE.sub(" ", chunk)).split("\n")
         yield from enumerate(lines, number)
         number += len(lines)
         if len(rest) > MAX_TEXT_LENGTH:
